@@ -1,0 +1,267 @@
+//! Looks for cliffs: times a grid of shapes beside plain nested loops, on one thread.
+//!
+//! `cargo bench --bench sweep -- [FILTER] [--all]` prints each series in picoseconds a byte. It
+//! lists the points that lose to the plain loop, and those that cost over twice as much per byte as
+//! both neighbours. `--all` lists every point.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use anyhow::Result;
+use laneops::{BlockOrder, Context, DType, Element, Tensor};
+use laneops_workloads::{Case, Operation, Prepared, timing};
+
+/// Large enough to hide the cost of a call, and small enough to stay in the last-level cache.
+const BYTES: usize = 1 << 20;
+
+struct Sweep {
+    context: Context,
+    filter: String,
+    list_all: bool,
+    points: usize,
+    losses: usize,
+    cliffs: usize,
+}
+
+fn main() -> Result<()> {
+    let filter =
+        std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let list_all = std::env::args().any(|argument| argument == "--all");
+    let mut sweep = Sweep {
+        context: Context::new()?.serial(),
+        filter,
+        list_all,
+        points: 0,
+        losses: 0,
+        cliffs: 0,
+    };
+    sweep.run::<u8>()?;
+    sweep.run::<u16>()?;
+    sweep.run::<u32>()?;
+    sweep.run::<u64>()?;
+    println!(
+        "{} points: {} slower than the plain loop, {} cliffs",
+        sweep.points, sweep.losses, sweep.cliffs
+    );
+    Ok(())
+}
+
+fn case(dtype: DType, shape: &[usize], channels_last: bool, operation: Operation) -> Case {
+    Case { name: String::new(), dtype, shape: shape.into(), channels_last, operation }
+}
+
+impl Sweep {
+    fn run<T: Element + PartialEq>(&mut self) -> Result<()> {
+        let (dtype, len, order) = (T::DTYPE, BYTES / size_of::<T>(), BlockOrder::Crd);
+        let widths = [7, 8, 9, 11, 13, 15, 16, 17, 23, 31, 32, 33, 47, 63, 64, 65, 127, 320];
+        for side in 1..=8 {
+            for (layout, channels) in [("nchw", 3), ("nhwc", 1), ("nhwc", 3), ("nhwc", 32)] {
+                let shape = |width: usize| {
+                    [channels, (len / (channels * side * side * width)).max(1), width]
+                };
+                self.series::<T>(
+                    &format!("shuffle {dtype} x{side} {layout} c={channels}, by width"),
+                    widths,
+                    |width| {
+                        let [c, h, w] = shape(width);
+                        case(
+                            dtype,
+                            &[1, c * side * side, h, w],
+                            layout == "nhwc",
+                            Operation::DepthToSpace { side, order },
+                        )
+                    },
+                )?;
+                self.series::<T>(
+                    &format!("unshuffle {dtype} x{side} {layout} c={channels}, by width"),
+                    widths,
+                    |width| {
+                        let [c, h, w] = shape(width);
+                        case(
+                            dtype,
+                            &[1, c, h * side, w * side],
+                            layout == "nhwc",
+                            Operation::SpaceToDepth { side, order },
+                        )
+                    },
+                )?;
+            }
+        }
+        for (name, dim) in [("rows", 1), ("columns", 0)] {
+            self.series::<T>(&format!("any {dtype} {name}, by length"), 1..=130, |thin| {
+                case(
+                    dtype,
+                    &[len / thin, thin],
+                    false,
+                    Operation::Any { dims: Some(vec![dim]), density: 0.0 },
+                )
+            })?;
+        }
+        let times = || (1..=20).chain([31, 32, 33, 100, 1000, 100_000]);
+        self.series::<T>(&format!("repeat {dtype}, by count"), times(), |repeats| {
+            case(dtype, &[len.div_ceil(repeats)], false, Operation::Repeat { dim: None, repeats })
+        })?;
+        for density in [1.0, 0.01] {
+            self.series::<T>(
+                &format!("repeat {dtype} with {density} of counts drawn, by largest"),
+                times(),
+                |most| {
+                    let operation =
+                        Operation::RepeatEach { dim: None, counts: [1, most as u32], density };
+                    case(dtype, &[(2 * len / most).clamp(1000, 1 << 17)], false, operation)
+                },
+            )?;
+        }
+        let by_size = [1 << 20, 10 << 20].map(|bytes| bytes / 4);
+        self.series::<T>(&format!("scaling shuffle {dtype}, by bytes"), by_size, |bytes| {
+            case(dtype, &[1, 4, 1, 200], false, Operation::DepthToSpace { side: 2, order })
+                .resized(bytes)
+        })?;
+        self.series::<T>(
+            &format!("scaling any {dtype}, by bytes"),
+            by_size.map(|bytes| 4 * bytes),
+            |bytes| {
+                case(dtype, &[1, 50], false, Operation::Any { dims: Some(vec![1]), density: 0.0 })
+                    .resized(bytes)
+            },
+        )
+    }
+
+    fn series<T: Element + PartialEq>(
+        &mut self,
+        name: &str,
+        points: impl IntoIterator<Item = usize>,
+        case: impl Fn(usize) -> Case,
+    ) -> Result<()> {
+        if !name.contains(&self.filter) {
+            return Ok(());
+        }
+        let measure = |point| Ok((point, self.measure::<T>(&case(point))?));
+        let measured = points.into_iter().map(measure).collect::<Result<Vec<_>>>()?;
+        let costs = || measured.iter().map(|(_, [cost, _])| *cost);
+        let least_gain =
+            measured.iter().map(|(_, [cost, plain])| plain / cost).fold(f64::MAX, f64::min);
+        let (low, high) = (costs().fold(f64::MAX, f64::min), costs().fold(0.0, f64::max));
+        println!("{name}: {low:.0} to {high:.0} ps/B, at least {least_gain:.1}x the plain loop");
+        for (index, &(point, [cost, plain])) in measured.iter().enumerate() {
+            let neighbours = [index.wrapping_sub(1), index + 1].map(|index| measured.get(index));
+            let cliff =
+                neighbours.iter().flatten().all(|(_, [neighbour, _])| cost > 2.0 * neighbour);
+            (self.points, self.cliffs) = (self.points + 1, self.cliffs + usize::from(cliff));
+            self.losses += usize::from(cost > plain);
+            if cliff || cost > plain || self.list_all {
+                println!(
+                    "    {point}: {cost:.0} against {plain:.0}{}",
+                    if cliff { ", a cliff" } else { "" }
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Picoseconds a byte: ours, then the plain loop's. The results must agree.
+    fn measure<T: Element + PartialEq>(&self, case: &Case) -> Result<[f64; 2]> {
+        let mut prepared = Prepared::new(case)?;
+        let (x, counts) = (prepared.x.clone(), prepared.counts.clone());
+        let (mut values, mut flags) =
+            (vec![T::default(); prepared.out.numel()], vec![false; prepared.out.numel()]);
+        let samples =
+            timing::race(2, 3, Duration::from_micros(500), |contestant| match contestant {
+                0 => prepared.run(&self.context),
+                _ => plain_loop(
+                    black_box(case),
+                    &x,
+                    &counts,
+                    black_box(&mut values),
+                    black_box(&mut flags),
+                ),
+            })?;
+        match case.operation {
+            Operation::Any { .. } => assert!(prepared.out.as_slice::<bool>()? == flags),
+            _ => assert!(prepared.out.as_slice_memory_order::<T>()? == values),
+        }
+        let bytes = (prepared.bytes() + 8 * counts.numel()) as f64;
+        Ok([0, 1].map(|contestant| 1000.0 * samples[contestant].quantile(0.25) / bytes))
+    }
+}
+
+/// What one would write by hand for this dtype, with sizes that are known only at run time.
+fn plain_loop<T: Element + PartialEq>(
+    case: &Case,
+    x: &Tensor,
+    counts: &Tensor,
+    out: &mut [T],
+    flags: &mut [bool],
+) -> laneops::Result<()> {
+    let data = x.as_slice_memory_order::<T>()?;
+    match (&case.operation, &case.shape[..]) {
+        (&Operation::DepthToSpace { side, .. }, &[_, c, h, w]) => {
+            each_pixel([c / (side * side), h, w], side, case.channels_last, |deep, wide| {
+                out[wide] = data[deep]
+            });
+        }
+        (&Operation::SpaceToDepth { side, .. }, &[_, c, h, w]) => {
+            each_pixel([c, h / side, w / side], side, case.channels_last, |deep, wide| {
+                out[deep] = data[wide]
+            });
+        }
+        (Operation::Any { dims, .. }, &[_, columns]) if dims.as_deref() == Some(&[0]) => {
+            flags.fill(false);
+            for row in data.chunks(columns) {
+                flags
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(flag, element)| *flag |= *element != T::default());
+            }
+        }
+        (Operation::Any { .. }, &[_, columns]) => {
+            for (flag, row) in flags.iter_mut().zip(data.chunks(columns)) {
+                *flag = row.iter().any(|element| *element != T::default());
+            }
+        }
+        (&Operation::Repeat { repeats, .. }, _) => {
+            out.chunks_mut(repeats).zip(data).for_each(|(copies, &element)| copies.fill(element));
+        }
+        _ => {
+            let mut next = 0;
+            for (&element, &count) in data.iter().zip(counts.as_slice::<i64>()?) {
+                for _ in 0..count {
+                    out[next] = element;
+                    next += 1;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Calls `visit` with each element's place in the deep tensor and in the wide one.
+fn each_pixel(
+    [channels, height, width]: [usize; 3],
+    r: usize,
+    channels_last: bool,
+    mut visit: impl FnMut(usize, usize),
+) {
+    let (planes, depth) = if channels_last { (1, channels) } else { (channels, 1) };
+    let mut wide = 0;
+    for (plane, h) in (0..planes).flat_map(|plane| (0..height).map(move |h| (plane, h))) {
+        for i in 0..r {
+            for w in 0..width {
+                for j in 0..r {
+                    for c in 0..depth {
+                        let (channel, pixel) = (((plane + c) * r + i) * r + j, h * width + w);
+                        visit(
+                            if channels_last {
+                                pixel * channels * r * r + channel
+                            } else {
+                                channel * height * width + pixel
+                            },
+                            wide,
+                        );
+                        wide += 1;
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Copies runs of bytes. The run's size picks a loop, once, so that no copy branches on it.
+
+use super::{CACHE_LINE, bytes_to_align, prefetch};
+use crate::vector::{Simd, each_position, vectorize, with_const};
+use crate::{Stores, Transfer};
+
+/// The bytes that one turn of the loop for long runs moves.
+const STEP: usize = 2 * CACHE_LINE;
+
+/// Shorter runs have too few whole cache lines to gain from streaming.
+const STREAMED_RUN: usize = 1024;
+
+pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
+    if run >= STREAMED_RUN && transfer.stores == Stores::Streaming {
+        return stream_runs(s, transfer, run);
+    }
+    if run >= 2 * STEP {
+        return vectorize!(s, {
+            let Transfer { source, mut target, nest, .. } = transfer;
+            each_position!(nest, |from, to| {
+                copy_long(s, source.bytes(from, run), target.bytes(to, run), Stores::Cached)
+            });
+        });
+    }
+    with_const!(P = 1usize << run.ilog2(), [1, 2, 4, 8, 16, 32, 64, 128], {
+        if run == P {
+            copy_short::<S, P, false>(s, transfer, run);
+        } else {
+            copy_short::<S, P, true>(s, transfer, run);
+        }
+    });
+}
+
+/// Moves the first `P` bytes of each run and, if it is `LONGER`, the last `P`.
+fn copy_short<S: Simd, const P: usize, const LONGER: bool>(
+    s: S,
+    transfer: Transfer<'_>,
+    run: usize,
+) {
+    vectorize!(s, {
+        let Transfer { source, mut target, nest, .. } = transfer;
+        let run = if LONGER { run.max(P) } else { P };
+        each_position!(nest, |from, to| {
+            let (bytes, out) = (source.bytes(from, run), target.bytes(to, run));
+            out[..P].copy_from_slice(&bytes[..P]);
+            if LONGER {
+                out[run - P..].copy_from_slice(&bytes[run - P..]);
+            }
+        });
+    });
+}
+
+fn stream_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
+    vectorize!(s, {
+        let Transfer { source, mut target, nest, .. } = transfer;
+        each_position!(nest, |from, to| {
+            copy_long(s, source.bytes(from, run), target.bytes(to, run), Stores::Streaming)
+        });
+        s.fence();
+    });
+}
+
+/// Copies at least `2 * STEP` bytes: whole cache lines of `out`, and its ends unaligned.
+#[inline(always)]
+fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut [u8], stores: Stores) {
+    let head = bytes_to_align(out, CACHE_LINE);
+    if head != 0 {
+        out[..CACHE_LINE].copy_from_slice(&bytes[..CACHE_LINE]);
+    }
+    let (lines, rest) = out[head..].as_chunks_mut::<STEP>();
+    let ragged = !rest.is_empty();
+    for (line, bytes) in lines.iter_mut().zip(bytes[head..].as_chunks::<STEP>().0) {
+        if stores == Stores::Streaming {
+            for at in (0..STEP).step_by(S::BYTES) {
+                s.stream_by_lane([s.load(&bytes[at..])], &mut line[at..]);
+            }
+        } else {
+            prefetch(s, line);
+            for at in (0..STEP).step_by(S::BYTES) {
+                s.store(s.load(&bytes[at..]), &mut line[at..]);
+            }
+        }
+    }
+    if ragged {
+        let tail = out.len() - STEP;
+        out[tail..].copy_from_slice(&bytes[tail..][..STEP]);
+    }
+}
+
+/// Copies a run of at least one vector.
+#[inline(always)]
+pub(super) fn copy_run<S: Simd>(s: S, bytes: &[u8], out: &mut [u8]) {
+    if bytes.len() >= 2 * STEP {
+        return copy_long(s, bytes, out, Stores::Cached);
+    }
+    super::overlapping!(at in bytes.len(), by S::BYTES, {
+        s.store(s.load(&bytes[at..]), &mut out[at..]);
+    });
+}

@@ -1,0 +1,205 @@
+//! Repeats each item by its own count.
+//!
+//! A loop per count mispredicts nearly every exit. So each item is stored a fixed number of times
+//! whatever its count, enough for a typical one, and the next item overwrites the excess.
+
+use super::copy::copy_run;
+use super::fill::fill_run;
+use super::width;
+use crate::vector::{Simd, vectorize, with_const};
+use crate::{Stores, Tally};
+
+/// Zero counts are skipped this many at a time, when nearly all are zero.
+const GROUP: usize = 16;
+
+pub(super) fn tally<S: Simd, const C: usize>(s: S, counts: &[u8]) -> Tally {
+    vectorize!(s, {
+        let (mut sums, mut unions) = (s.splat(0), s.splat(0));
+        let chunks = counts.chunks_exact(S::BYTES);
+        let tail = chunks.remainder();
+        for chunk in chunks {
+            let v = s.load(chunk);
+            unions = s.or(unions, v);
+            let pairs = s.add64(s.and(v, s.splat(u32::MAX.into())), s.shr64::<32>(v));
+            sums = s.add64(sums, if C == 4 { pairs } else { v });
+        }
+        let (mut sum_lanes, mut union_lanes) = ([0u64; 4], [0; 32]);
+        s.store(sums, bytemuck::cast_slice_mut(&mut sum_lanes));
+        s.store(unions, &mut union_lanes);
+        let sum = sum_lanes.into_iter().chain(values::<C>(tail)).fold(0, u64::wrapping_add);
+        let union = values::<C>(&union_lanes).chain(values::<C>(tail)).fold(0, |a, b| a | b);
+        Tally { sum, union }
+    })
+}
+
+#[inline(always)]
+fn values<const C: usize>(counts: &[u8]) -> impl Iterator<Item = u64> {
+    counts.as_chunks::<C>().0.iter().map(|count| width::<C>().read(count))
+}
+
+/// The things that are repeated.
+trait Items: Copy {
+    /// The bytes in an item.
+    fn size(self) -> usize;
+    /// How many leading bytes of a [`vector`](Self::vector) are whole copies of its item.
+    fn step<S: Simd>(self) -> usize;
+    /// Item `index` in a vector, if it can be had cheaply.
+    fn vector<S: Simd>(self, s: S, index: usize) -> Option<S::Vector>;
+    /// Fills `out` with item `index`, exactly.
+    fn repeat<S: Simd>(self, s: S, index: usize, out: &mut [u8]);
+}
+
+/// Items of `W` bytes, which a function computes from their index.
+#[derive(Clone, Copy)]
+struct Elements<F, const W: usize>(F);
+
+impl<F: Fn(usize) -> u64 + Copy, const W: usize> Items for Elements<F, W> {
+    #[inline(always)]
+    fn size(self) -> usize {
+        W
+    }
+
+    #[inline(always)]
+    fn step<S: Simd>(self) -> usize {
+        S::BYTES
+    }
+
+    #[inline(always)]
+    fn vector<S: Simd>(self, s: S, index: usize) -> Option<S::Vector> {
+        Some(s.splat(width::<W>().repeat(self.0(index))))
+    }
+
+    #[inline(always)]
+    fn repeat<S: Simd>(self, s: S, index: usize, out: &mut [u8]) {
+        fill_run(s, out, width::<W>().repeat(self.0(index)), Stores::Cached);
+    }
+}
+
+/// Adjacent items of any size up to a vector.
+#[derive(Clone, Copy)]
+struct ShortRuns<'a> {
+    bytes: &'a [u8],
+    run: usize,
+}
+
+impl Items for ShortRuns<'_> {
+    #[inline(always)]
+    fn size(self) -> usize {
+        self.run
+    }
+
+    #[inline(always)]
+    fn step<S: Simd>(self) -> usize {
+        self.run.min(S::BYTES)
+    }
+
+    #[inline(always)]
+    fn vector<S: Simd>(self, s: S, index: usize) -> Option<S::Vector> {
+        Some(s.load(self.bytes[index * self.run..].get(..S::BYTES)?))
+    }
+
+    #[inline(always)]
+    fn repeat<S: Simd>(self, _: S, index: usize, out: &mut [u8]) {
+        if let Some(first) = out.get_mut(..self.run) {
+            first.copy_from_slice(&self.bytes[index * self.run..][..self.run]);
+        }
+        let mut done = self.run;
+        while done < out.len() {
+            let more = done.min(out.len() - done);
+            out.copy_within(..more, done);
+            done += more;
+        }
+    }
+}
+
+pub(super) fn indices<S: Simd, const C: usize>(s: S, counts: &[u8], first: u64, out: &mut [u8]) {
+    expand::<S, C>(s, counts, Elements::<_, C>(move |index| first + index as u64), out);
+}
+
+pub(super) fn runs<S: Simd, const C: usize>(
+    s: S,
+    counts: &[u8],
+    bytes: &[u8],
+    run: usize,
+    out: &mut [u8],
+) {
+    if crate::Width::of(run).is_some() {
+        with_const!(W = run, [1, 2, 4, 8], {
+            let elements = bytes.as_chunks::<W>().0;
+            let element = move |index: usize| width::<W>().read(&elements[index]);
+            expand::<S, C>(s, counts, Elements::<_, W>(element), out);
+        });
+    } else if run <= S::BYTES {
+        expand::<S, C>(s, counts, ShortRuns { bytes, run }, out);
+    } else {
+        vectorize!(s, {
+            let mut copies = out.chunks_exact_mut(run);
+            for (count, item) in values::<C>(counts).zip(bytes.chunks_exact(run)) {
+                for copy in copies.by_ref().take(count as usize) {
+                    copy_run(s, item, copy);
+                }
+            }
+        });
+    }
+}
+
+fn expand<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out: &mut [u8]) {
+    let len = (counts.len() / C).max(1);
+    // Twice the mean covers counts that are spread evenly.
+    match (2 * (out.len() / len)).div_ceil(items.step::<S>()) {
+        0 | 1 => expand_by::<S, C, 1>(s, counts, items, out),
+        2 => expand_by::<S, C, 2>(s, counts, items, out),
+        _ => expand_by::<S, C, 4>(s, counts, items, out),
+    }
+}
+
+/// Makes `STORES` stores for every item, and more only for one that needs them.
+fn expand_by<S: Simd, const C: usize, const STORES: usize>(
+    s: S,
+    counts: &[u8],
+    items: impl Items,
+    out: &mut [u8],
+) {
+    /// Longer outputs are worth aligning.
+    const LONG: usize = 512;
+    vectorize!(s, {
+        let step = items.step::<S>();
+        let reach = (STORES - 1) * step + S::BYTES;
+        let sparse = out.len() / items.size() < counts.len() / (C * 2 * GROUP);
+        let group = if sparse { GROUP * C } else { counts.len().max(1) };
+        let mut rest = out;
+        for (first, counts) in (0..).step_by(group.div_ceil(C)).zip(counts.chunks(group)) {
+            if sparse && counts.len() == GROUP * C && all_zero(s, &counts[..GROUP * C]) {
+                continue;
+            }
+            for (index, count) in (first..).zip(values::<C>(counts)) {
+                let len = count as usize * items.size();
+                match items.vector(s, index) {
+                    Some(v) if len <= STORES * step && rest.len() >= reach => {
+                        for i in 0..STORES {
+                            s.store(v, &mut rest[i * step..]);
+                        }
+                    }
+                    Some(v) if len < LONG && rest.len() >= len + reach => {
+                        for at in (0..len).step_by(STORES * step) {
+                            for i in 0..STORES {
+                                s.store(v, &mut rest[at..][..reach][i * step..]);
+                            }
+                        }
+                    }
+                    _ => items.repeat(s, index, &mut rest[..len]),
+                }
+                rest = &mut rest[len..];
+            }
+        }
+    });
+}
+
+#[inline(always)]
+fn all_zero<S: Simd>(s: S, bytes: &[u8]) -> bool {
+    let mut union = s.splat(0);
+    for chunk in bytes.chunks_exact(S::BYTES) {
+        union = s.or(union, s.load(chunk));
+    }
+    s.is_zero(union)
+}

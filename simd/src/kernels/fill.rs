@@ -1,0 +1,89 @@
+//! Writes one element many times.
+
+use super::{CACHE_LINE, bytes_to_align, width};
+use crate::vector::{Simd, each_position, vectorize};
+use crate::{Stores, Transfer};
+
+/// Shorter runs do not repay the work of aligning their stores.
+const LONG_RUN: usize = 256;
+
+pub(super) fn fill<S: Simd>(s: S, out: &mut [u8], pattern: u64, stores: Stores) {
+    vectorize!(s, {
+        fill_run(s, out, pattern, stores);
+        if stores == Stores::Streaming {
+            s.fence();
+        }
+    });
+}
+
+pub(super) fn broadcast<S: Simd, const W: usize>(s: S, transfer: Transfer<'_>, count: usize) {
+    vectorize!(s, {
+        let Transfer { source, mut target, nest, .. } = transfer;
+        each_position!(nest, |from, to| {
+            let pattern = width::<W>().repeat(width::<W>().read(source.bytes(from, W)));
+            fill_run(s, target.bytes(to, count * W), pattern, Stores::Cached);
+        });
+    });
+}
+
+#[inline(always)]
+pub(super) fn fill_run<S: Simd>(s: S, out: &mut [u8], pattern: u64, stores: Stores) {
+    let (len, v) = (out.len(), s.splat(pattern));
+    if len >= LONG_RUN {
+        fill_long(s, out, pattern, stores);
+    } else if len >= S::BYTES {
+        out.chunks_exact_mut(S::BYTES).for_each(
+            #[inline(always)]
+            |chunk| s.store(v, chunk),
+        );
+        s.store(v, &mut out[len - S::BYTES..]);
+    } else if len >= 16 {
+        s.store_lane(v, 0, out);
+        s.store_lane(v, 0, &mut out[len - 16..]);
+    } else if len >= 8 {
+        fill_ends::<8>(out, pattern);
+    } else if len >= 4 {
+        fill_ends::<4>(out, pattern);
+    } else if len >= 2 {
+        fill_ends::<2>(out, pattern);
+    } else if len == 1 {
+        fill_ends::<1>(out, pattern);
+    }
+}
+
+#[inline(always)]
+fn fill_ends<const W: usize>(out: &mut [u8], pattern: u64) {
+    let last = out.len() - W;
+    width::<W>().write(pattern, out);
+    width::<W>().write(pattern, &mut out[last..]);
+}
+
+/// Unaligned stores cover both ends, and whole cache lines cover the rest.
+#[inline(always)]
+fn fill_long<S: Simd>(s: S, out: &mut [u8], pattern: u64, stores: Stores) {
+    const STEP: usize = 2 * CACHE_LINE;
+    let (head, tail) = (bytes_to_align(out, CACHE_LINE), out.len() - STEP);
+    let v = s.splat(pattern);
+    for at in (0..CACHE_LINE).step_by(S::BYTES) {
+        s.store(v, &mut out[at..]);
+    }
+    for at in (0..STEP).step_by(S::BYTES) {
+        s.store(v, &mut out[tail..][at..]);
+    }
+    // The first whole line may start in the middle of an element.
+    let v = s.splat(pattern.rotate_right(8 * head as u32));
+    let (lines, _) = out[head..].as_chunks_mut::<STEP>();
+    if stores == Stores::Streaming {
+        for line in lines {
+            for at in (0..STEP).step_by(S::BYTES) {
+                s.stream_by_lane([v], &mut line[at..]);
+            }
+        }
+    } else {
+        for line in lines {
+            for at in (0..STEP).step_by(S::BYTES) {
+                s.store(v, &mut line[at..]);
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Turns random words into integers in a range.
+//!
+//! Multiplying a fraction by the range moves its next digit into the high half of the product and
+//! leaves the rest in the low half. These are plain loops, which the compiler vectorises well.
+
+use super::{floats, width};
+use crate::vector::{Simd, vectorize, with_const};
+use crate::{BLOCK_BYTES, Float, GROUP_BLOCKS, Integers, Number, Width};
+
+pub(super) fn integers<S: Simd>(s: S, integers: Integers, words: &[u8], out: &mut [u8]) {
+    let low = integers.low;
+    match integers.number {
+        Number::Integer(size) => with_const!(W = size.bytes(), [1, 2, 4, 8], {
+            digits::<S, W>(s, integers.range, words, out, move |digit| {
+                digit.wrapping_add(low as u64)
+            })
+        }),
+        Number::Float(Float::F64) => digits::<S, 8>(s, integers.range, words, out, move |digit| {
+            (low.wrapping_add(digit as i64) as f64).to_bits()
+        }),
+        // Neighbours are exact in an `f32` only up to 2^24, so the sum fits an `i32`.
+        Number::Float(Float::F32) => digits::<S, 4>(s, integers.range, words, out, move |digit| {
+            ((low as i32).wrapping_add(digit as i32) as f32).to_bits().into()
+        }),
+        Number::Float(half) => {
+            const MOST_VALUES: usize = GROUP_BLOCKS * 16;
+            let values = GROUP_BLOCKS * Integers::per_block(integers.range);
+            let singles = &mut [0; 4 * MOST_VALUES][..4 * values];
+            let as_singles = Integers { number: Number::Float(Float::F32), ..integers };
+            for (words, out) in
+                words.chunks(GROUP_BLOCKS * BLOCK_BYTES).zip(out.chunks_mut(2 * values))
+            {
+                self::integers(s, as_singles, words, singles);
+                floats::narrow(s, half, singles, out);
+            }
+        }
+    }
+}
+
+/// Writes each digit as the `W` bytes that `encode` makes of it.
+fn digits<S: Simd, const W: usize>(
+    s: S,
+    range: u64,
+    words: &[u8],
+    out: &mut [u8],
+    encode: impl Fn(u64) -> u64,
+) {
+    let per_block = Integers::per_block(range);
+    let out = out.as_chunks_mut::<W>().0;
+    if per_block < 4 {
+        return with_const!(BYTES = BLOCK_BYTES / per_block, [8, 16], {
+            for (draw, out) in words.as_chunks::<BYTES>().0.iter().zip(out) {
+                width::<W>().write(encode(wide_digit(draw, range)), out);
+            }
+        });
+    }
+    with_const!(DIGITS = per_block / 4, [1, 2, 4], {
+        vectorize!(s, {
+            // The range may be 2^32, and a multiply is cheaper if both factors fit 32 bits.
+            let below = u64::from((range - 1) as u32);
+            for (word, out) in words.as_chunks().0.iter().zip(out.as_chunks_mut::<DIGITS>().0) {
+                let mut fraction = u64::from(u32::from_le_bytes(*word));
+                for out in out {
+                    let product = fraction * below + fraction;
+                    width::<W>().write(encode(product >> 32), out);
+                    fraction = product & u64::from(u32::MAX);
+                }
+            }
+        })
+    });
+}
+
+/// The first digit of a fraction of two words or four, the first word on top.
+#[inline(always)]
+pub(crate) fn wide_digit(words: &[u8], range: u64) -> u64 {
+    let times_range = |words| u128::from(Width::W8.read(words).rotate_left(32)) * u128::from(range);
+    let carry = if words.len() > 8 { times_range(&words[8..]) >> 64 } else { 0 };
+    ((times_range(words) + carry) >> 64) as u64
+}

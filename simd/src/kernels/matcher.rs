@@ -1,0 +1,52 @@
+//! A [`Probe`](crate::Probe) as a type, so that each search loop is compiled for it.
+
+use crate::vector::Simd;
+
+pub(super) trait Matcher: Copy {
+    /// A vector whose elements are nonzero where those of `v` are hits.
+    fn hits<S: Simd>(self, s: S, v: S::Vector) -> S::Vector;
+}
+
+/// Finds set bits, in elements of any width. The compiler moves the mask past a chain of ORs.
+#[derive(Clone, Copy)]
+pub(super) struct AnyBit {
+    pub mask: u64,
+}
+
+impl Matcher for AnyBit {
+    #[inline(always)]
+    fn hits<S: Simd>(self, s: S, v: S::Vector) -> S::Vector {
+        s.and(v, s.splat(self.mask))
+    }
+}
+
+/// Finds a value, in elements of `W` bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Equals<const W: usize> {
+    pub mask: u64,
+    pub value: u64,
+}
+
+impl<const W: usize> Matcher for Equals<W> {
+    #[inline(always)]
+    fn hits<S: Simd>(self, s: S, v: S::Vector) -> S::Vector {
+        s.equal(W, s.and(v, s.splat(self.mask)), s.splat(self.value))
+    }
+}
+
+/// Evaluates `body` with the matcher for `probe`.
+macro_rules! with_matcher {
+    ($probe:expr, |$matcher:ident| $body:expr) => {
+        match $probe.equals {
+            None => {
+                let $matcher = matcher::AnyBit { mask: $probe.mask };
+                $body
+            }
+            Some(value) => with_width!($probe.width, {
+                let $matcher = matcher::Equals::<W> { mask: $probe.mask, value };
+                $body
+            }),
+        }
+    };
+}
+pub(super) use with_matcher;

@@ -1,0 +1,107 @@
+//! The one error type.
+
+use std::fmt;
+
+/// The result of anything that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call was refused. It prints as `operator: argument: cause`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Details {
+    kind: ErrorKind,
+    operator: &'static str,
+    argument: &'static str,
+    cause: String,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A value that the operator does not accept.
+    InvalidArgument,
+    /// A dtype that the operator does not accept.
+    DType,
+    /// A rank, sizes or strides that do not fit.
+    Shape,
+    /// A dim that the tensor does not have.
+    Dim,
+    /// A size too large to compute, or a value that a dtype cannot hold.
+    Overflow,
+    /// An output that overlaps itself or an input.
+    Overlap,
+    /// An allocation past the context's limit, or one that the system refused.
+    OutOfMemory,
+    /// A backend that does not exist, or that this CPU cannot run.
+    Backend,
+    /// A tuning profile that cannot be read.
+    Profile,
+    /// The operating system gave no threads or no random seed.
+    System,
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, argument: &'static str, cause: fmt::Arguments<'_>) -> Self {
+        Self(Box::new(Details { kind, operator: "laneops", argument, cause: cause.to_string() }))
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The operator or constructor that refused, without any `_out` suffix.
+    pub fn operator(&self) -> &str {
+        self.0.operator
+    }
+
+    /// The argument that it refused.
+    pub fn argument(&self) -> &str {
+        self.0.argument
+    }
+}
+
+/// Runs `call`, and puts the name of `operator` on its error.
+#[inline(always)]
+pub(crate) fn named<T>(operator: &'static str, call: impl FnOnce() -> Result<T>) -> Result<T> {
+    call().map_err(|mut error| {
+        error.0.operator = operator;
+        error
+    })
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}: {}", self.0.operator, self.0.argument, self.0.cause)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} ({:?})", self.0.kind)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Makes an [`Error`] of a kind, about an argument.
+macro_rules! error {
+    ($kind:ident, $argument:expr, $($cause:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, $argument, format_args!($($cause)+))
+    };
+}
+
+/// Returns an [`error!`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::error::error!($($error)+));
+        }
+    };
+}
+
+pub(crate) use {ensure, error};

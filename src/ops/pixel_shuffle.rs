@@ -1,0 +1,282 @@
+//! Moves blocks of pixels between the channel dim and the two spatial dims.
+
+use super::{check_same_dtype, move_elements};
+use crate::context::Context;
+use crate::error::{Result, ensure, error, named};
+use crate::plan::{self, Walk};
+use crate::reference;
+use crate::tensor::{
+    Input, Layout, Output, Resizable, Shape, Storage, StorageMut, Tensor, TensorBase,
+};
+
+/// Which channel holds row `i` and column `j` of a block of side `r`, for channel `c` of `C`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BlockOrder {
+    /// `(i * r + j) * C + c`: ONNX's default mode.
+    #[default]
+    Dcr,
+    /// `(c * r + i) * r + j`: the order of [`pixel_shuffle`].
+    Crd,
+}
+
+/// Turns `[.., C * r * r, H, W]` into `[.., C, H * r, W * r]`, where `r` is `factor`.
+///
+/// `out[.., c, h * r + i, w * r + j]` is `x[.., (c * r + i) * r + j, h, w]`. The result is
+/// channels-last if `x` is.
+///
+/// ```
+/// use laneops::{Context, TensorView};
+///
+/// let x = TensorView::new(&[1u8, 2, 3, 4, 5, 6, 7, 8], &[4, 1, 2])?;
+/// let y = laneops::pixel_shuffle(&Context::new()?, &x, 2)?;
+/// assert_eq!(y.sizes(), [1, 2, 4]);
+/// assert_eq!(y.as_slice::<u8>()?, [1, 3, 2, 4, 5, 7, 6, 8]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
+pub fn pixel_shuffle(
+    context: &Context,
+    x: &TensorBase<impl Storage>,
+    factor: usize,
+) -> Result<Tensor> {
+    Shuffle::pixel_shuffle(factor).allocate(context, x.input())
+}
+
+/// [`pixel_shuffle`] into `out`, which has the dtype of `x`.
+pub fn pixel_shuffle_out(
+    context: &Context,
+    x: &TensorBase<impl Storage>,
+    factor: usize,
+    out: &mut TensorBase<impl StorageMut>,
+) -> Result<()> {
+    Shuffle::pixel_shuffle(factor).write_into(context, x.input(), out.resizable())
+}
+
+/// The inverse of [`pixel_shuffle`]. `factor` must divide the height and the width.
+///
+/// ```
+/// use laneops::{Context, TensorView};
+///
+/// let x = TensorView::new(&[1u8, 3, 2, 4, 5, 7, 6, 8], &[1, 2, 4])?;
+/// let y = laneops::pixel_unshuffle(&Context::new()?, &x, 2)?;
+/// assert_eq!(y.as_slice::<u8>()?, [1, 2, 3, 4, 5, 6, 7, 8]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
+pub fn pixel_unshuffle(
+    context: &Context,
+    x: &TensorBase<impl Storage>,
+    factor: usize,
+) -> Result<Tensor> {
+    Shuffle::pixel_unshuffle(factor).allocate(context, x.input())
+}
+
+/// [`pixel_unshuffle`] into `out`, which has the dtype of `x`.
+pub fn pixel_unshuffle_out(
+    context: &Context,
+    x: &TensorBase<impl Storage>,
+    factor: usize,
+    out: &mut TensorBase<impl StorageMut>,
+) -> Result<()> {
+    Shuffle::pixel_unshuffle(factor).write_into(context, x.input(), out.resizable())
+}
+
+/// ONNX's `DepthToSpace`: [`pixel_shuffle`] with a choice of channel order.
+///
+/// ```
+/// use laneops::{BlockOrder, Context, TensorView};
+///
+/// let x = TensorView::new(&[1u8, 2, 3, 4, 5, 6, 7, 8], &[8, 1, 1])?;
+/// let y = laneops::depth_to_space(&Context::new()?, &x, 2, BlockOrder::Dcr)?;
+/// assert_eq!(y.as_slice::<u8>()?, [1, 3, 5, 7, 2, 4, 6, 8]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
+pub fn depth_to_space(
+    context: &Context,
+    x: &TensorBase<impl Storage>,
+    block: usize,
+    mode: BlockOrder,
+) -> Result<Tensor> {
+    Shuffle::depth_to_space(block, mode).allocate(context, x.input())
+}
+
+/// [`depth_to_space`] into `out`, which has the dtype of `x`.
+pub fn depth_to_space_out(
+    context: &Context,
+    x: &TensorBase<impl Storage>,
+    block: usize,
+    mode: BlockOrder,
+    out: &mut TensorBase<impl StorageMut>,
+) -> Result<()> {
+    Shuffle::depth_to_space(block, mode).write_into(context, x.input(), out.resizable())
+}
+
+/// The inverse of [`depth_to_space`]. ONNX's `SpaceToDepth` is the mode [`BlockOrder::Dcr`].
+///
+/// ```
+/// use laneops::{BlockOrder, Context, TensorView};
+///
+/// let x = TensorView::new(&[1u8, 3, 5, 7, 2, 4, 6, 8], &[2, 2, 2])?;
+/// let y = laneops::space_to_depth(&Context::new()?, &x, 2, BlockOrder::Dcr)?;
+/// assert_eq!(y.as_slice::<u8>()?, [1, 2, 3, 4, 5, 6, 7, 8]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
+pub fn space_to_depth(
+    context: &Context,
+    x: &TensorBase<impl Storage>,
+    block: usize,
+    mode: BlockOrder,
+) -> Result<Tensor> {
+    Shuffle::space_to_depth(block, mode).allocate(context, x.input())
+}
+
+/// [`space_to_depth`] into `out`, which has the dtype of `x`.
+pub fn space_to_depth_out(
+    context: &Context,
+    x: &TensorBase<impl Storage>,
+    block: usize,
+    mode: BlockOrder,
+    out: &mut TensorBase<impl StorageMut>,
+) -> Result<()> {
+    Shuffle::space_to_depth(block, mode).write_into(context, x.input(), out.resizable())
+}
+
+/// One of the four operators.
+#[derive(Clone, Copy)]
+pub(super) struct Shuffle {
+    operator: &'static str,
+    argument: &'static str,
+    side: usize,
+    order: BlockOrder,
+    to_space: bool,
+}
+
+impl Shuffle {
+    pub(super) fn pixel_shuffle(side: usize) -> Self {
+        Self {
+            operator: "pixel_shuffle",
+            argument: "factor",
+            side,
+            order: BlockOrder::Crd,
+            to_space: true,
+        }
+    }
+
+    pub(super) fn pixel_unshuffle(side: usize) -> Self {
+        Self { operator: "pixel_unshuffle", to_space: false, ..Self::pixel_shuffle(side) }
+    }
+
+    pub(super) fn depth_to_space(side: usize, order: BlockOrder) -> Self {
+        Self { operator: "depth_to_space", argument: "block", side, order, to_space: true }
+    }
+
+    pub(super) fn space_to_depth(side: usize, order: BlockOrder) -> Self {
+        Self { operator: "space_to_depth", to_space: false, ..Self::depth_to_space(side, order) }
+    }
+
+    pub(super) fn shape(self, sizes: &[usize]) -> Result<Shape> {
+        named(self.operator, || {
+            let (Self { argument, side, .. }, mut shape) = (self, Shape::new(sizes)?);
+            let [.., channels, height, width] = shape.as_mut() else {
+                return Err(error!(Shape, "x", "needs at least 3 dims, but has {}", sizes.len()));
+            };
+            ensure!(side >= 1, InvalidArgument, argument, "must be at least 1, got 0");
+            let times = |size: usize, factor: usize| {
+                size.checked_mul(factor).ok_or_else(|| {
+                    error!(Overflow, argument, "{side} is too large for sizes {sizes:?}")
+                })
+            };
+            let area = times(side, side)?;
+            if self.to_space {
+                ensure!(
+                    *channels % area == 0,
+                    Shape,
+                    "x",
+                    "{channels} channels do not divide by {argument} {side} squared"
+                );
+                (*channels, *height, *width) =
+                    (*channels / area, times(*height, side)?, times(*width, side)?);
+            } else {
+                let divides = *height % side == 0 && *width % side == 0;
+                ensure!(
+                    divides,
+                    Shape,
+                    "x",
+                    "height {height} and width {width} must divide by {argument} {side}"
+                );
+                (*channels, *height, *width) =
+                    (times(*channels, area)?, *height / side, *width / side);
+            }
+            shape.checked(argument)
+        })
+    }
+
+    fn allocate(self, context: &Context, x: Input<'_>) -> Result<Tensor> {
+        named(self.operator, || {
+            let layout = if x.layout.is_channels_last() {
+                Layout::channels_last
+            } else {
+                Layout::contiguous
+            };
+            Tensor::written(
+                context,
+                layout(x.layout.dtype, &self.shape(&x.layout.sizes)?)?,
+                |out| self.run(context, x, out),
+            )
+        })
+    }
+
+    fn write_into(self, context: &Context, x: Input<'_>, out: Resizable<'_>) -> Result<()> {
+        named(self.operator, || {
+            let sizes = self.shape(&x.layout.sizes)?;
+            check_same_dtype(x, out.layout)?;
+            self.run(context, x, out.resize(context, &sizes, &[x])?);
+            Ok(())
+        })
+    }
+
+    fn run(self, context: &Context, x: Input<'_>, out: Output<'_>) {
+        move_elements(x, out, |out| match context.engine() {
+            Some(engine) => plan::copy::copy(
+                engine,
+                x.source,
+                out.target,
+                self.walk(x.layout, out.layout),
+                x.layout.dtype.size(),
+            ),
+            None => {
+                reference::shuffle(x, self.side, self.order == BlockOrder::Dcr, self.to_space, out)
+            }
+        });
+    }
+
+    /// Both sides as `[.., c, h, i, w, j]`.
+    fn walk(self, x: &Layout, out: &Layout) -> Walk {
+        let (deep, wide) = if self.to_space { (x, out) } else { (out, x) };
+        let mut walk = Walk::at(x.origin, out.origin);
+        // A step of a loop with one turn may wrap, but is never used.
+        let mut push = |len: usize,
+                        (deep_dim, deep_steps): (usize, usize),
+                        (wide_dim, wide_steps): (usize, usize)| {
+            let in_deep = deep.step(deep_dim).wrapping_mul(deep_steps as isize);
+            let in_wide = wide.step(wide_dim).wrapping_mul(wide_steps as isize);
+            if self.to_space {
+                walk.push(len, in_deep, in_wide)
+            } else {
+                walk.push(len, in_wide, in_deep)
+            }
+        };
+        let (side, rank) = (self.side, x.sizes.len());
+        let [c, h, w] = [rank - 3, rank - 2, rank - 1];
+        let (per_channel, per_column) = match self.order {
+            BlockOrder::Crd => (side * side, 1),
+            BlockOrder::Dcr => (1, wide.sizes[c]),
+        };
+        push(side, (c, per_column), (w, 1));
+        push(deep.sizes[w], (w, 1), (w, side));
+        push(side, (c, per_column * side), (h, 1));
+        push(deep.sizes[h], (h, 1), (h, side));
+        push(wide.sizes[c], (c, per_channel), (c, 1));
+        (0..c).rev().for_each(|batch| push(x.sizes[batch], (batch, 1), (batch, 1)));
+        walk
+    }
+}

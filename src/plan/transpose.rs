@@ -1,0 +1,139 @@
+//! Copies in which one loop is adjacent in the target and another in the source.
+//!
+//! *Rows* are the runs that are read, one for each element of a written run. *Columns* are the runs
+//! that are written. Either may come from several loops, so kernels take a table of their offsets.
+//! Each function returns whether it fits the walk, whose innermost loop is adjacent in the target.
+
+use laneops_simd::{Axis, LANE, MAX_WAYS, Width};
+
+use super::Walk;
+use super::blocks::{self, Block};
+use super::copy::Copier;
+
+/// The most rows or columns in a block of a transpose.
+const MAX_LINES: usize = 128;
+
+fn source_step(axis: &Axis) -> isize {
+    axis.source
+}
+
+fn target_step(axis: &Axis) -> isize {
+    axis.target
+}
+
+/// Offsets of rows or columns.
+struct Lines<const CAPACITY: usize> {
+    offsets: [isize; CAPACITY],
+    len: usize,
+}
+
+impl<const CAPACITY: usize> Lines<CAPACITY> {
+    const ONE: Self = Self { offsets: [0; CAPACITY], len: 1 };
+
+    /// Repeats the lines so far `turns` times, `step` apart.
+    fn repeat(&mut self, turns: usize, step: isize) {
+        for line in self.len..self.len * turns {
+            self.offsets[line] = self.offsets[line - self.len] + step;
+        }
+        self.len *= turns;
+    }
+
+    fn offsets(&self) -> &[isize] {
+        &self.offsets[..self.len]
+    }
+}
+
+/// The few lines that `woven` strides put between two turns of the loop that is adjacent on the
+/// `other` side, the length of that loop, and the loops that are left.
+fn ways(
+    copier: &Copier<'_>,
+    walk: &Walk,
+    width: Width,
+    woven: fn(&Axis) -> isize,
+    other: fn(&Axis) -> isize,
+) -> Option<(Lines<MAX_WAYS>, usize, Walk)> {
+    let (mut lines, mut used) = (Lines::ONE, 0u32);
+    for index in blocks::chain(walk, width.bytes(), woven) {
+        let axis = walk.axis(index);
+        used |= 1 << index;
+        if other(&axis) == width.bytes() as isize && lines.len > 1 {
+            let mut rest = Walk::at(walk.source, walk.target);
+            (0..walk.axes().len())
+                .filter(|i| used >> i & 1 == 0)
+                .for_each(|i| rest.extend(&[walk.axis(i)]));
+            // A short row fills no vector, and is better off in a table if there is one.
+            let fits = axis.len * width.bytes() >= copier.kernels.vector_bytes()
+                || copier.kernels.byte_shuffler().is_none();
+            return fits.then_some((lines, axis.len, rest));
+        }
+        if axis.len > MAX_WAYS / lines.len {
+            break;
+        }
+        lines.repeat(axis.len, other(&axis));
+    }
+    None
+}
+
+pub(super) fn interleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> bool {
+    let Some((rows, len, rest)) = ways(copier, walk, width, target_step, source_step) else {
+        return false;
+    };
+    copier.kernels.interleave(copier.transfer(rest.nest()), width, rows.offsets(), len);
+    true
+}
+
+pub(super) fn deinterleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> bool {
+    let Some((columns, len, rest)) = ways(copier, walk, width, source_step, target_step) else {
+        return false;
+    };
+    copier.kernels.deinterleave(copier.transfer(rest.nest()), width, columns.offsets(), len);
+    true
+}
+
+pub(super) fn transpose(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> bool {
+    let (size, kernels) = (width.bytes(), copier.kernels);
+    let side = LANE / size;
+    // Columns may not take the innermost loop, which the rows start with.
+    let mut block = blocks::NONE;
+    block[0] = 0;
+    let columns = take_lines(walk, &mut block, size, source_step, target_step, side);
+    block[0] = 1;
+    let rows = take_lines(walk, &mut block, size, target_step, source_step, 2 * side);
+    if rows.len < side || columns.len < side {
+        return false;
+    }
+    blocks::for_each(walk, &block, size, |starts| {
+        kernels.transpose(copier.transfer(starts), width, rows.offsets(), columns.offsets());
+    });
+    true
+}
+
+/// Adds free loops that are `adjacent` to the block, until there are `enough` lines.
+fn take_lines(
+    walk: &Walk,
+    block: &mut Block,
+    size: usize,
+    adjacent: fn(&Axis) -> isize,
+    other: fn(&Axis) -> isize,
+    enough: usize,
+) -> Lines<MAX_LINES> {
+    let mut lines = Lines::ONE;
+    for index in blocks::chain(walk, size, adjacent) {
+        let axis = walk.axis(index);
+        if lines.len >= enough || block[index] != 1 {
+            break;
+        }
+        let room = MAX_LINES / lines.len;
+        // Whole tiles of 16 bytes leave nothing to overlap but the very last.
+        block[index] = if axis.len <= room {
+            axis.len
+        } else {
+            blocks::even_part(axis.len, room / 2).next_multiple_of(LANE / size).min(room)
+        };
+        lines.repeat(block[index], other(&axis));
+        if block[index] < axis.len {
+            break;
+        }
+    }
+    lines
+}

@@ -1,0 +1,169 @@
+//! Where a tensor's elements lie.
+
+use std::cmp::Reverse;
+
+use super::shape::{MAX_RANK, Shape};
+use crate::dtype::DType;
+use crate::error::{Result, ensure, error};
+
+/// Dims from outermost to innermost. Only the first `rank` count.
+pub(crate) type DimOrder = [u8; MAX_RANK];
+
+const ROW_MAJOR: DimOrder = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+const CHANNELS_LAST: DimOrder = [0, 2, 3, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+
+/// A dtype, sizes and strides, checked so that no offset overflows.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    pub dtype: DType,
+    pub sizes: Shape,
+    /// In elements.
+    strides: [isize; MAX_RANK],
+    /// Kept from dense layouts, whose strides no longer show it once sizes drop to 1.
+    order: Option<DimOrder>,
+    pub numel: usize,
+    /// The bytes from the lowest element to the one at index zero.
+    pub origin: usize,
+    /// The bytes from the lowest element to the end of the highest.
+    pub span: usize,
+    pub contiguous: bool,
+}
+
+impl Layout {
+    pub(crate) fn contiguous(dtype: DType, sizes: &[usize]) -> Result<Self> {
+        Self::dense(dtype, sizes, ROW_MAJOR)
+    }
+
+    /// `sizes` has rank 4.
+    pub(crate) fn channels_last(dtype: DType, sizes: &[usize]) -> Result<Self> {
+        Self::dense(dtype, sizes, CHANNELS_LAST)
+    }
+
+    pub(crate) fn dense(dtype: DType, sizes: &[usize], order: DimOrder) -> Result<Self> {
+        let sizes = checked_sizes(dtype, sizes)?;
+        let (mut strides, mut step) = ([0; MAX_RANK], 1);
+        for dim in order[..sizes.len()].iter().rev().map(|&dim| usize::from(dim)) {
+            strides[dim] = step as isize;
+            step *= sizes[dim].max(1);
+        }
+        let numel = sizes.iter().product();
+        let (span, contiguous) = (numel * dtype.size(), is_row_major(&sizes, &strides));
+        Ok(Self { dtype, sizes, strides, order: Some(order), numel, origin: 0, span, contiguous })
+    }
+
+    pub(crate) fn strided(dtype: DType, sizes: &[usize], given: &[isize]) -> Result<Self> {
+        let sizes = checked_sizes(dtype, sizes)?;
+        let (rank, count) = (sizes.len(), given.len());
+        ensure!(count == rank, Shape, "strides", "{count} strides for {rank} dims");
+        let mut strides = [0; MAX_RANK];
+        strides[..rank].copy_from_slice(given);
+
+        let too_far =
+            || error!(Overflow, "strides", "{given:?} with sizes {sizes:?} reach too far");
+        let (mut origin, mut span) = (0, dtype.size());
+        for (&size, &stride) in sizes.iter().zip(given) {
+            let reach = (size.saturating_sub(1) * dtype.size()).checked_mul(stride.unsigned_abs());
+            let reach =
+                reach.filter(|&reach| reach <= isize::MAX as usize - span).ok_or_else(too_far)?;
+            span += reach;
+            origin += if stride < 0 { reach } else { 0 };
+        }
+        let numel = sizes.iter().product();
+        let (origin, span) = if numel == 0 { (0, 0) } else { (origin, span) };
+        let contiguous = is_row_major(&sizes, &strides);
+        Ok(Self { dtype, sizes, strides, order: None, numel, origin, span, contiguous })
+    }
+
+    #[inline]
+    pub(crate) fn strides(&self) -> &[isize] {
+        &self.strides[..self.sizes.len()]
+    }
+
+    /// The stride of `dim` in bytes, or zero if it is never stepped.
+    #[inline]
+    pub(crate) fn step(&self, dim: usize) -> isize {
+        if self.sizes[dim] > 1 { self.strides[dim] * self.dtype.size() as isize } else { 0 }
+    }
+
+    /// The size and byte stride of each dim that has more than one element, outermost first.
+    pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
+        (0..self.sizes.len())
+            .map(|dim| (self.sizes[dim], self.step(dim)))
+            .filter(|&(size, _)| size > 1)
+    }
+
+    /// The bytes of all elements.
+    #[inline]
+    pub(crate) fn bytes(&self) -> usize {
+        self.numel * self.dtype.size()
+    }
+
+    /// Whether the elements fill their span exactly once, in whatever order.
+    pub(crate) fn is_dense(&self) -> bool {
+        self.contiguous || (self.span == self.bytes() && self.is_nested())
+    }
+
+    /// Whether each dim steps over all dims of smaller stride, which rules out overlap.
+    pub(crate) fn is_nested(&self) -> bool {
+        let mut reach = self.dtype.size();
+        let order = self.order_by_stride();
+        order[..self.sizes.len()].iter().rev().map(|&dim| usize::from(dim)).all(|dim| {
+            let (size, step) = (self.sizes[dim], self.step(dim).unsigned_abs());
+            let clears = size <= 1 || step >= reach;
+            reach += step * size.saturating_sub(1);
+            clears
+        })
+    }
+
+    fn order_by_stride(&self) -> DimOrder {
+        let mut order = ROW_MAJOR;
+        order[..self.sizes.len()].sort_unstable_by_key(|&dim| {
+            let dim = usize::from(dim);
+            (Reverse(self.strides[dim].unsigned_abs()), self.sizes[dim] <= 1, dim)
+        });
+        order
+    }
+
+    /// The order of the dims in memory. Dims of size 1 have a say only if their strides are
+    /// exactly those of a dense layout.
+    pub(crate) fn dim_order(&self) -> DimOrder {
+        self.order.unwrap_or_else(|| {
+            let sorted = self.order_by_stride();
+            let exact = Self::dense(self.dtype, &self.sizes, sorted)
+                .is_ok_and(|dense| dense.strides == self.strides);
+            let agrees = |order: &DimOrder| {
+                let stepped =
+                    |dim: &&u8| self.sizes.get(usize::from(**dim)).is_some_and(|&size| size > 1);
+                order.iter().filter(stepped).eq(sorted.iter().filter(stepped))
+            };
+            let usual = &[ROW_MAJOR, CHANNELS_LAST][..if self.sizes.len() == 4 { 2 } else { 1 }];
+            if exact { sorted } else { usual.iter().copied().find(agrees).unwrap_or(sorted) }
+        })
+    }
+
+    pub(crate) fn is_channels_last(&self) -> bool {
+        self.sizes.len() == 4 && self.dim_order() == CHANNELS_LAST
+    }
+
+    /// The dense layout that a resize to `sizes` gives.
+    pub(crate) fn resized(&self, sizes: &[usize]) -> Result<Self> {
+        let order = if sizes.len() == self.sizes.len() { self.dim_order() } else { ROW_MAJOR };
+        Self::dense(self.dtype, sizes, order)
+    }
+}
+
+fn checked_sizes(dtype: DType, sizes: &[usize]) -> Result<Shape> {
+    let sizes = Shape::new(sizes)?;
+    ensure!(sizes.fits(dtype.size()), Overflow, "sizes", "{sizes:?} of {dtype} has too many bytes");
+    Ok(sizes)
+}
+
+fn is_row_major(sizes: &[usize], strides: &[isize]) -> bool {
+    let mut step = 1;
+    let in_place = |(&size, &stride): (&usize, &isize)| {
+        let expected = step as isize;
+        step *= size;
+        size == 1 || stride == expected
+    };
+    sizes.contains(&0) || sizes.iter().zip(strides).rev().all(in_place)
+}

@@ -1,0 +1,62 @@
+//! Sizes without an allocation.
+
+use std::fmt;
+use std::ops::Deref;
+
+use crate::error::{Result, ensure};
+
+/// The most dims that a tensor can have.
+pub const MAX_RANK: usize = 16;
+
+/// The sizes of a tensor's dims. It dereferences to `[usize]`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Shape {
+    rank: usize,
+    sizes: [usize; MAX_RANK],
+}
+
+impl Shape {
+    pub(crate) fn new(sizes: &[usize]) -> Result<Self> {
+        let rank = sizes.len();
+        ensure!(rank <= MAX_RANK, Shape, "sizes", "rank {rank} is past the limit of {MAX_RANK}");
+        let mut shape = Self { rank, ..Self::default() };
+        shape.sizes[..rank].copy_from_slice(sizes);
+        Ok(shape)
+    }
+
+    pub(crate) fn push(&mut self, size: usize) {
+        self.sizes[self.rank] = size;
+        self.rank += 1;
+    }
+
+    pub(crate) fn as_mut(&mut self) -> &mut [usize] {
+        &mut self.sizes[..self.rank]
+    }
+
+    /// Checks that the elements can be counted. A size of zero does not excuse the others.
+    pub(crate) fn checked(self, argument: &'static str) -> Result<Self> {
+        ensure!(self.fits(1), Overflow, argument, "sizes {self:?} have too many elements");
+        Ok(self)
+    }
+
+    /// Whether an `isize` can count the bytes, at `width` bytes an element.
+    pub(crate) fn fits(&self, width: usize) -> bool {
+        let bytes = self.iter().try_fold(width, |bytes, &size| bytes.checked_mul(size.max(1)));
+        bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok())
+    }
+}
+
+impl Deref for Shape {
+    type Target = [usize];
+
+    #[inline]
+    fn deref(&self) -> &[usize] {
+        &self.sizes[..self.rank]
+    }
+}
+
+impl fmt::Debug for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
