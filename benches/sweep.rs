@@ -195,8 +195,8 @@ fn plain_loop<T: Element + PartialEq>(
 ) -> laneops::Result<()> {
     let data = x.as_slice_memory_order::<T>()?;
     match (&case.operation, &case.shape[..]) {
-        (&Operation::DepthToSpace { side, .. }, &[_, c, h, w]) => {
-            each_pixel([c / (side * side), h, w], side, case.channels_last, |deep, wide| {
+        (&Operation::DepthToSpace { side, .. }, &[n, c, h, w]) => {
+            each_pixel([n * c / (side * side), h, w], side, case.channels_last, |deep, wide| {
                 out[wide] = data[deep]
             });
         }

@@ -47,16 +47,16 @@ macro_rules! thresholds {
 }
 
 thresholds! {
-    /// Shuffles, permutes and repeats use threads from this many bytes of output.
+    /// Shuffles, permutes and repeats use threads from this many bytes: the mean of input and output.
     parallel_copy_bytes = 2 << 20,
     /// Reductions use threads from this many bytes of input.
     parallel_reduce_bytes = 4 << 20,
     /// Fills use threads from this many bytes.
-    parallel_fill_bytes = 8 << 20,
+    parallel_fill_bytes = 16 << 20,
     /// Random numbers use threads from this many bytes of Philox blocks, 16 to a block.
     parallel_random_bytes = 1 << 20,
-    /// Shuffles, permutes and repeats write past the cache from this many bytes of output.
-    streaming_copy_bytes = 8 << 20,
+    /// Shuffles, permutes and repeats write past the cache from this many bytes, counted likewise.
+    streaming_copy_bytes = 9 << 20,
     /// Fills write past the cache from this many bytes.
     streaming_fill_bytes = 16 << 20,
 }

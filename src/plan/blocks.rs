@@ -68,6 +68,24 @@ pub(super) fn for_each(walk: &Walk, block: &Block, size: usize, mut visit: impl 
     outer.tiles(CACHED_BYTES / bytes_per_turn).for_each(|tile| visit_with(&tile, inner));
 }
 
+/// Like [`for_each`], with the block's own loops inside: the same walk, in an order that suits the cache.
+pub(super) fn for_each_whole(
+    walk: &Walk,
+    block: &Block,
+    size: usize,
+    mut visit: impl FnMut(Nest<'_>),
+) {
+    for_each(walk, block, size, |starts| {
+        let mut all = Walk::at(starts.source, starts.target);
+        walk.axes()
+            .iter()
+            .zip(block)
+            .for_each(|(axis, &len)| all.push(len, axis.source, axis.target));
+        all.extend(starts.axes);
+        visit(all.nest());
+    });
+}
+
 /// Adds the loop over the whole blocks of `axis`.
 fn push_blocks(walk: &mut Walk, axis: Axis, block: usize) {
     if axis.len / block > 1 {

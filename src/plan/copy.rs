@@ -14,6 +14,7 @@ use laneops_simd::{Kernels, LANE, Nest, Source, Stores, Target, Transfer, Width}
 
 use super::{Walk, blocks, shuffle, transpose};
 use crate::context::Engine;
+use crate::parallel::Team;
 use crate::tensor::Output;
 
 const CACHE_LINE: usize = 64;
@@ -34,20 +35,32 @@ pub(crate) fn copy(
     walk: Walk,
     size: usize,
 ) {
-    let thresholds = (engine.profile.parallel_copy_bytes, engine.profile.streaming_copy_bytes);
-    split(engine, source, target, walk, size, thresholds);
+    // A repeat reads less than it writes, and so fits the cache at a larger size.
+    let read: usize =
+        walk.axes().iter().filter(|axis| axis.source != 0).map(|axis| axis.len).product();
+    let bytes = (read * size).midpoint(walk.count() * size);
+    let team = engine.threads.team(bytes, engine.profile.parallel_copy_bytes);
+    let copier = Copier {
+        kernels: engine.kernels,
+        source,
+        target,
+        stores: stores(bytes, engine.profile.streaming_copy_bytes),
+    };
+    split(team, copier, walk, size);
 }
 
 /// Sets every element of `out` to the low bytes of `element`.
 #[inline]
 pub(crate) fn fill(engine: Engine<'_>, mut out: Output<'_>, element: u64) {
     let (width, bytes) = (out.layout.dtype.width(), out.layout.bytes());
-    let thresholds = (engine.profile.parallel_fill_bytes, engine.profile.streaming_fill_bytes);
-    if out.layout.contiguous && bytes < thresholds.0.min(thresholds.1) {
-        engine.kernels.fill(out.target.bytes(0, bytes), width.repeat(element), Stores::Cached);
+    let (kernels, stores) = (engine.kernels, stores(bytes, engine.profile.streaming_fill_bytes));
+    let team = engine.threads.team(bytes, engine.profile.parallel_fill_bytes);
+    if out.layout.contiguous && team.is_none() {
+        kernels.fill(out.target.bytes(0, bytes), width.repeat(element), stores);
     } else if bytes > 0 {
-        let (element, walk) = (element.to_le_bytes(), Walk::writing(out.layout));
-        split(engine, Source::new(&element), out.target, walk, width.bytes(), thresholds);
+        let element = element.to_le_bytes();
+        let copier = Copier { kernels, source: Source::new(&element), target: out.target, stores };
+        split(team, copier, Walk::writing(out.layout), width.bytes());
     }
 }
 
@@ -73,21 +86,16 @@ pub(crate) fn clean_bools(mut out: Output<'_>) {
     });
 }
 
-fn split(
-    engine: Engine<'_>,
-    source: Source<'_>,
-    mut target: Target<'_>,
-    mut walk: Walk,
-    size: usize,
-    (parallel_bytes, streaming_bytes): (usize, usize),
-) {
+fn stores(bytes: usize, threshold: usize) -> Stores {
+    if bytes >= threshold { Stores::Streaming } else { Stores::Cached }
+}
+
+fn split(team: Option<Team<'_>>, mut copier: Copier<'_>, mut walk: Walk, size: usize) {
     walk.sort_by(|axis| axis.target);
-    let (kernels, count) = (engine.kernels, walk.count());
-    let stores = if count * size >= streaming_bytes { Stores::Streaming } else { Stores::Cached };
-    let team = engine.threads.team(count * size, parallel_bytes);
     let Some(team) = team.filter(|_| nested_extent(&walk, size).is_some()) else {
-        return Copier { kernels, source, target, stores }.run(walk, size);
+        return copier.run(walk, size);
     };
+    let (Copier { kernels, source, mut target, stores }, count) = (copier, walk.count());
     // Tiles come in the target's order, so each can take its memory off the front.
     let mut taken = 0;
     let pieces = walk.tiles(team.piece(count).max(smallest_piece(&walk))).map(|mut tile| {
@@ -157,24 +165,34 @@ impl Copier<'_> {
     }
 
     fn copy_runs(&mut self, mut walk: Walk, run: usize) {
+        const CACHED_RUN: usize = 8192;
         /// Rows that are read side by side.
         const BAND: usize = 32;
         /// Shorter runs leave the prefetcher no time to start, unless their neighbours follow.
         const SHORT_RUN: usize = 4 * CACHE_LINE;
         let (inner, kernels) = (walk.axis(0), self.kernels);
+        if inner.source == 0 && inner.len > 1 && run >= 4 * CACHED_RUN {
+            // Every copy of a piece is made while the piece is in the first-level cache.
+            let (piece, mut pieces) = (CACHED_RUN as isize, Walk::at(walk.source, walk.target));
+            pieces.extend(&[inner]);
+            pieces.push(run / CACHED_RUN, piece, piece);
+            pieces.extend(walk.outer(1).axes);
+            kernels.copy_runs(self.transfer(pieces.nest()), CACHED_RUN);
+            walk.advance(pieces.axis(1), run / CACHED_RUN);
+            if let rest @ 1.. = run % CACHED_RUN {
+                kernels.copy_runs(self.transfer(walk.nest()), rest);
+            }
+            return;
+        }
         let neighbours = walk.axes().iter().position(|axis| axis.source.unsigned_abs() == run);
         match neighbours {
             Some(index @ 1..) if run < SHORT_RUN && (index > 1 || inner.len > BAND) => {
                 // Keep a band of the inner loop innermost, and go along the source right outside it.
-                let (band, along) = (blocks::even_part(inner.len, BAND), walk.axis(index));
-                let mut taken = blocks::NONE;
-                (taken[0], taken[index]) = (band, along.len);
-                blocks::for_each(&walk, &taken, run, |outer| {
-                    let mut block = Walk::at(outer.source, outer.target);
-                    block.push(band, inner.source, inner.target);
-                    block.extend(&[along]);
-                    block.extend(outer.axes);
-                    kernels.copy_runs(self.transfer(block.nest()), run);
+                let mut block = blocks::NONE;
+                (block[0], block[index]) =
+                    (blocks::even_part(inner.len, BAND), walk.axis(index).len);
+                blocks::for_each_whole(&walk, &block, run, |nest| {
+                    kernels.copy_runs(self.transfer(nest), run)
                 });
             }
             _ => {

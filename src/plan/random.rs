@@ -12,7 +12,7 @@ use crate::parallel::{self, lock};
 use crate::tensor::Output;
 
 /// The blocks made at a time. Batches start at multiples of this, so none crosses 2^32.
-const BATCH_BLOCKS: usize = 128;
+const BATCH_BLOCKS: usize = 256;
 
 /// A group of blocks gives at most 16 values each, of at most 8 bytes.
 const MAX_GROUP_BYTES: usize = GROUP_BLOCKS * 16 * 8;

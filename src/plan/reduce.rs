@@ -77,7 +77,14 @@ fn reduce_in_tiles(
         copy_piece(engine.kernels, Source::new(marks), out.target.reborrow(), walk, 1);
     };
 
-    let marks_per_tile = search.marks_per_tile(team.map(|team| team.piece(kept.count())));
+    // Marks that go straight to the output need no scratch memory, and one step needs no tiles.
+    let in_one_go =
+        team.is_none() && kept.packs(1) && spread.axes().is_empty() && search.is_one_row_each();
+    let marks_per_tile = if in_one_go {
+        usize::MAX
+    } else {
+        search.marks_per_tile(team.map(|team| team.piece(kept.count())))
+    };
     let tiles = kept.tiles(marks_per_tile);
     match team {
         Some(team) if tiles.len() * team.piece(bytes) * 2 >= bytes || reduced.axes().is_empty() => {

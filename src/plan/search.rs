@@ -102,6 +102,11 @@ impl<'a> Search<'a> {
         Self { kernels, probe, source, method, row: geometry.row_bytes / size, depth }
     }
 
+    /// Whether each result is the search of a single row.
+    pub(super) fn is_one_row_each(&self) -> bool {
+        self.method == Method::Rows && self.row == self.depth
+    }
+
     /// `wanted` is what threads would like, which is granted where tiles stay efficient.
     pub(super) fn marks_per_tile(&self, wanted: Option<usize>) -> usize {
         let size = self.probe.width.bytes();

@@ -46,7 +46,6 @@ impl<const CAPACITY: usize> Lines<CAPACITY> {
 /// The few lines that `woven` strides put between two turns of the loop that is adjacent on the
 /// `other` side, the length of that loop, and the loops that are left.
 fn ways(
-    copier: &Copier<'_>,
     walk: &Walk,
     width: Width,
     woven: fn(&Axis) -> isize,
@@ -61,10 +60,7 @@ fn ways(
             (0..walk.axes().len())
                 .filter(|i| used >> i & 1 == 0)
                 .for_each(|i| rest.extend(&[walk.axis(i)]));
-            // A short row fills no vector, and is better off in a table if there is one.
-            let fits = axis.len * width.bytes() >= copier.kernels.vector_bytes()
-                || copier.kernels.byte_shuffler().is_none();
-            return fits.then_some((lines, axis.len, rest));
+            return Some((lines, axis.len, rest));
         }
         if axis.len > MAX_WAYS / lines.len {
             break;
@@ -74,20 +70,52 @@ fn ways(
     None
 }
 
+/// A short row fills no vector, and is better off in a table if there is one.
+fn fills_vectors(copier: &Copier<'_>, row_bytes: usize) -> bool {
+    row_bytes >= copier.kernels.vector_bytes() || copier.kernels.byte_shuffler().is_none()
+}
+
 pub(super) fn interleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> bool {
-    let Some((rows, len, rest)) = ways(copier, walk, width, target_step, source_step) else {
-        return false;
-    };
-    copier.kernels.interleave(copier.transfer(rest.nest()), width, rows.offsets(), len);
-    true
+    /// Positions whose source lines stay in the first-level cache until they have all been used.
+    const BAND: usize = 32;
+    let Some((rows, len, rest)) = ways(walk, width, target_step, source_step) else { return false };
+    let (kernels, inner) = (copier.kernels, rest.axis(0));
+    if len * width.bytes() == LANE
+        && inner.target == (rows.len * LANE) as isize
+        && inner.len >= BAND / 4
+    {
+        // Rows of one lane are still worth it if their outputs are adjacent.
+        let mut block = blocks::NONE;
+        block[0] = blocks::even_part(inner.len, BAND);
+        if rest.axis(1).source.abs() < inner.source.abs() {
+            block[1] = rest.axis(1).len;
+        }
+        blocks::for_each_whole(&rest, &block, rows.len * LANE, |nest| {
+            kernels.interleave(copier.transfer(nest), width, rows.offsets(), len);
+        });
+        return true;
+    }
+    fills_vectors(copier, len * width.bytes()) && {
+        kernels.interleave(copier.transfer(rest.nest()), width, rows.offsets(), len);
+        true
+    }
 }
 
 pub(super) fn deinterleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> bool {
-    let Some((columns, len, rest)) = ways(copier, walk, width, source_step, target_step) else {
+    let Some((columns, len, mut rest)) = ways(walk, width, source_step, target_step) else {
         return false;
     };
-    copier.kernels.deinterleave(copier.transfer(rest.nest()), width, columns.offsets(), len);
-    true
+    fills_vectors(copier, len * width.bytes()) && {
+        // Reading in order is best, unless that means writing more streams than a cache set holds.
+        let mut in_order = rest.clone();
+        in_order.sort_by(source_step);
+        let (run, inner) = (columns.len * len * width.bytes(), in_order.axis(0));
+        if run < 256 || columns.len * inner.len <= 16 {
+            rest = in_order;
+        }
+        copier.kernels.deinterleave(copier.transfer(rest.nest()), width, columns.offsets(), len);
+        true
+    }
 }
 
 pub(super) fn transpose(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> bool {

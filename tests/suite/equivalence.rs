@@ -343,6 +343,17 @@ fn reductions_of_many_tiles() {
 }
 
 #[test]
+fn repeats_of_long_slices() {
+    for len in [32_768, 50_001] {
+        let (layout, x) =
+            (Arrangement::DENSE[0], Arrangement::DENSE[0].input(DType::U8, &[2, len], Noise::next));
+        assert_equivalent(&layout, DType::U8, &[6, len], |context, out| {
+            laneops::repeat_interleave_out(context, &x.view(), 3, Some(0), None, out)
+        });
+    }
+}
+
+#[test]
 fn outputs_whose_dims_interleave() {
     let data: Vec<i32> = (0..600).collect();
     let x = laneops::TensorView::new(&data, &[20, 30]).unwrap();

@@ -2,7 +2,7 @@
 
 use super::{CACHE_LINE, bytes_to_align, prefetch};
 use crate::vector::{Simd, each_position, vectorize, with_const};
-use crate::{Stores, Transfer};
+use crate::{LANE, Stores, Transfer};
 
 /// The bytes that one turn of the loop for long runs moves.
 const STEP: usize = 2 * CACHE_LINE;
@@ -42,6 +42,10 @@ fn copy_short<S: Simd, const P: usize, const LONGER: bool>(
         let run = if LONGER { run.max(P) } else { P };
         each_position!(nest, |from, to| {
             let (bytes, out) = (source.bytes(from, run), target.bytes(to, run));
+            if P >= LANE {
+                prefetch(s, &bytes[..P]);
+                prefetch(s, &out[..P]);
+            }
             out[..P].copy_from_slice(&bytes[..P]);
             if LONGER {
                 out[run - P..].copy_from_slice(&bytes[run - P..]);
@@ -70,6 +74,7 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut [u8], stores: Stores) {
     let (lines, rest) = out[head..].as_chunks_mut::<STEP>();
     let ragged = !rest.is_empty();
     for (line, bytes) in lines.iter_mut().zip(bytes[head..].as_chunks::<STEP>().0) {
+        prefetch(s, bytes);
         if stores == Stores::Streaming {
             for at in (0..STEP).step_by(S::BYTES) {
                 s.stream_by_lane([s.load(&bytes[at..])], &mut line[at..]);

@@ -7,9 +7,9 @@ use super::copy::copy_run;
 use super::fill::fill_run;
 use super::width;
 use crate::vector::{Simd, vectorize, with_const};
-use crate::{Stores, Tally};
+use crate::{Stores, Tally, Target};
 
-/// Zero counts are skipped this many at a time, when nearly all are zero.
+/// Zero counts are skipped this many at a time.
 const GROUP: usize = 16;
 
 pub(super) fn tally<S: Simd, const C: usize>(s: S, counts: &[u8]) -> Tally {
@@ -66,7 +66,8 @@ impl<F: Fn(usize) -> u64 + Copy, const W: usize> Items for Elements<F, W> {
 
     #[inline(always)]
     fn vector<S: Simd>(self, s: S, index: usize) -> Option<S::Vector> {
-        Some(s.splat(width::<W>().repeat(self.0(index))))
+        let element = self.0(index);
+        Some(if W == 8 { s.splat(element) } else { s.splat32(width::<W>().repeat(element) as u32) })
     }
 
     #[inline(always)]
@@ -145,52 +146,78 @@ pub(super) fn runs<S: Simd, const C: usize>(
 
 fn expand<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out: &mut [u8]) {
     let len = (counts.len() / C).max(1);
-    // Twice the mean covers counts that are spread evenly.
-    match (2 * (out.len() / len)).div_ceil(items.step::<S>()) {
+    // Twice the mean, less some slack for chance, covers counts that are spread evenly.
+    match (2 * out.len().div_ceil(len)).saturating_sub(items.size() / 2).div_ceil(items.step::<S>())
+    {
         0 | 1 => expand_by::<S, C, 1>(s, counts, items, out),
         2 => expand_by::<S, C, 2>(s, counts, items, out),
         _ => expand_by::<S, C, 4>(s, counts, items, out),
     }
 }
 
-/// Makes `STORES` stores for every item, and more only for one that needs them.
+/// Makes `STORES` stores for every item that they cover, and leaves the others to a slower path.
 fn expand_by<S: Simd, const C: usize, const STORES: usize>(
     s: S,
     counts: &[u8],
     items: impl Items,
     out: &mut [u8],
 ) {
+    vectorize!(s, {
+        let (items, len, mut target, mut at) = (items, out.len(), Target::new(out), 0);
+        let (size, step) = (items.size(), items.step::<S>());
+        let (covered, reach) = ((STORES * step / size) as u64, (STORES - 1) * step + S::BYTES);
+        let room = (len + 1).saturating_sub(reach);
+        let (groups, rest) = counts.as_chunks::<C>().0.as_chunks::<GROUP>();
+        for (first, group) in (0..).step_by(GROUP).zip(groups) {
+            if all_zero(s, group.as_flattened()) {
+                continue;
+            }
+            for (index, count) in (first..).zip(values::<C>(group.as_flattened())) {
+                let vector =
+                    if count <= covered && at < room { items.vector(s, index) } else { None };
+                match vector {
+                    Some(v) => {
+                        let out = target.bytes(at, reach);
+                        for i in 0..STORES {
+                            s.store(v, &mut out[i * step..]);
+                        }
+                    }
+                    None => expand_one(
+                        s,
+                        items,
+                        index,
+                        count as usize * size,
+                        target.bytes(at, len - at),
+                    ),
+                }
+                at += count as usize * size;
+            }
+        }
+        for (index, count) in (groups.len() * GROUP..).zip(values::<C>(rest.as_flattened())) {
+            expand_one(s, items, index, count as usize * size, target.bytes(at, len - at));
+            at += count as usize * size;
+        }
+    });
+}
+
+/// Writes `len` bytes of one item, and perhaps some more.
+#[cold]
+#[inline(never)]
+fn expand_one<S: Simd>(s: S, items: impl Items, index: usize, len: usize, out: &mut [u8]) {
     /// Longer outputs are worth aligning.
     const LONG: usize = 512;
     vectorize!(s, {
         let step = items.step::<S>();
-        let reach = (STORES - 1) * step + S::BYTES;
-        let sparse = out.len() / items.size() < counts.len() / (C * 2 * GROUP);
-        let group = if sparse { GROUP * C } else { counts.len().max(1) };
-        let mut rest = out;
-        for (first, counts) in (0..).step_by(group.div_ceil(C)).zip(counts.chunks(group)) {
-            if sparse && counts.len() == GROUP * C && all_zero(s, &counts[..GROUP * C]) {
-                continue;
-            }
-            for (index, count) in (first..).zip(values::<C>(counts)) {
-                let len = count as usize * items.size();
-                match items.vector(s, index) {
-                    Some(v) if len <= STORES * step && rest.len() >= reach => {
-                        for i in 0..STORES {
-                            s.store(v, &mut rest[i * step..]);
-                        }
+        let reach = 3 * step + S::BYTES;
+        match items.vector(s, index) {
+            Some(v) if len < LONG && out.len() >= len + reach => {
+                for at in (0..len).step_by(4 * step) {
+                    for i in 0..4 {
+                        s.store(v, &mut out[at..][..reach][i * step..]);
                     }
-                    Some(v) if len < LONG && rest.len() >= len + reach => {
-                        for at in (0..len).step_by(STORES * step) {
-                            for i in 0..STORES {
-                                s.store(v, &mut rest[at..][..reach][i * step..]);
-                            }
-                        }
-                    }
-                    _ => items.repeat(s, index, &mut rest[..len]),
                 }
-                rest = &mut rest[len..];
             }
+            _ => items.repeat(s, index, &mut out[..len]),
         }
     });
 }

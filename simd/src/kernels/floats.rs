@@ -7,19 +7,24 @@
 
 use core::{f32::consts as single, f64::consts as double};
 
+use super::twice::Twice;
 use crate::Float;
 use crate::coefficients::{COS_F32, COS_F64, LOG_F32, LOG_F64, SIN_F32, SIN_F64};
-use crate::vector::{Doubles, Simd, Words, vectorize};
+use crate::vector::{Doubles, Simd, Words, vectorize, vectors};
 
-/// Maps each two vectors of `words` to two of floats, and stores those as `float`s.
+/// Maps `words`, two pairs of vectors at a time, to floats, and stores those as `float`s.
 macro_rules! map_pairs {
     ($s:ident, $float:expr, $words:expr, $out:expr, |$a:ident, $b:ident| $floats:expr) => {
         vectorize!($s, {
             let stored = if $float.width().bytes() == 2 { S::BYTES } else { 2 * S::BYTES };
-            for (pair, out) in $words.chunks_exact(2 * S::BYTES).zip($out.chunks_exact_mut(stored))
+            for (words, out) in
+                $words.chunks_exact(4 * S::BYTES).zip($out.chunks_exact_mut(2 * stored))
             {
-                let ($a, $b) = ($s.load(pair), $s.load(&pair[S::BYTES..]));
-                store_floats($s, $float, $floats, out);
+                let loaded: [_; 4] = vectors!($s, |i| $s.load(&words[i * S::BYTES..]));
+                let ($a, $b) = ([loaded[0], loaded[1]], [loaded[2], loaded[3]]);
+                let [first, second] = $floats;
+                store_floats($s, $float, first, out);
+                store_floats($s, $float, second, &mut out[stored..]);
             }
         })
     };
@@ -38,28 +43,30 @@ macro_rules! map_singles {
 
 pub(super) fn uniform<S: Simd>(s: S, float: Float, words: &[u8], out: &mut [u8]) {
     if float == Float::F64 {
-        map_pairs!(s, Float::F64, words, out, |a, b| [uniform_f64(s, a), uniform_f64(s, b)]);
+        map_pairs!(s, Float::F64, words, out, |a, b| [
+            uniform_f64(Twice(s), a),
+            uniform_f64(Twice(s), b)
+        ]);
     } else {
         map_singles!(s, float, words, out, |a, b| [
-            uniform_f32(s, float, a),
-            uniform_f32(s, float, b)
+            uniform_f32(Twice(s), float, a),
+            uniform_f32(Twice(s), float, b)
         ]);
     }
 }
 
 pub(super) fn normal<S: Simd>(s: S, float: Float, words: &[u8], out: &mut [u8]) {
+    macro_rules! box_muller {
+        ($transform:ident, $width:literal, $a:ident, $b:ident) => {{
+            let (a, b) = (s.unzip($width, $a[0], $a[1]), s.unzip($width, $b[0], $b[1]));
+            let [cos, sin] = $transform(Twice(s), [a[0], b[0]], [a[1], b[1]]);
+            [s.zip($width, cos[0], sin[0]), s.zip($width, cos[1], sin[1])]
+        }};
+    }
     if float == Float::F64 {
-        map_pairs!(s, Float::F64, words, out, |a, b| {
-            let [radius, angle] = s.unzip(8, a, b);
-            let [cos, sin] = normal_f64(s, radius, angle);
-            s.zip(8, cos, sin)
-        });
+        map_pairs!(s, Float::F64, words, out, |a, b| box_muller!(normal_f64, 8, a, b));
     } else {
-        map_singles!(s, float, words, out, |a, b| {
-            let [radius, angle] = s.unzip(4, a, b);
-            let [cos, sin] = normal_f32(s, radius, angle);
-            s.zip(4, cos, sin)
-        });
+        map_singles!(s, float, words, out, |a, b| box_muller!(normal_f32, 4, a, b));
     }
 }
 

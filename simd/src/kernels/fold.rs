@@ -1,15 +1,16 @@
 //! Searches down columns, by ORing rows together.
 
 use super::matcher::Matcher;
+
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{Axis, FOLD_SLACK, Rows};
 
 /// The most vectors of a row that are held in registers.
 const STRIP: usize = 8;
 
-/// The rows of a band. Wide rows are read a band at a time, strip by strip: few enough streams for
-/// the prefetcher to follow, yet enough to hide the cost of reloading the result.
-const BAND: usize = 8;
+/// Wide rows are read a band at a time, strip by strip, which hides the cost of reloading the
+/// result. The rows of a band lie far apart, so that each goes on as a stream that can be prefetched.
+const BAND: usize = 4;
 
 pub(super) fn fold_rows<S: Simd, M: Matcher>(
     s: S,
@@ -53,6 +54,7 @@ fn fold_strip<S: Simd, M: Matcher, const N: usize>(
         vectors!(s, |i| if merge { s.load(&out[offset(i)..]) } else { s.splat(0) });
     for index in 0..rows.count {
         let row = rows.row(index);
+
         hits = vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(&row[offset(i)..]))));
     }
     for (i, v) in hits.into_iter().enumerate() {
@@ -87,10 +89,14 @@ fn fold_wide<S: Simd, M: Matcher>(
         for index in 0..batch.len {
             let (rows, to) = turn(rows, batch, index);
             let out = &mut folded[to..][..rows.len];
-            for first in (0..rows.count).step_by(BAND) {
-                let (count, merge) = (BAND.min(rows.count - first), first != 0);
-                let start = rows.start + first * rows.stride;
-                let part = |at: usize, len: usize| Rows { start: start + at, len, count, ..rows };
+            let (bands, left) = (rows.count / BAND, rows.count % BAND);
+            for band in 0..bands + usize::from(left > 0) {
+                let (first, count, apart) =
+                    if band < bands { (band, BAND, bands) } else { (bands * BAND, left, 1) };
+                let (start, stride, merge) =
+                    (rows.start + first * rows.stride, apart * rows.stride, band != 0);
+                let part =
+                    |at: usize, len: usize| Rows { start: start + at, len, stride, count, ..rows };
                 let whole = rows.len - rows.len % strip;
                 for at in (0..whole).step_by(strip) {
                     fold_strip::<S, M, STRIP>(s, matcher, part(at, strip), merge, &mut out[at..]);

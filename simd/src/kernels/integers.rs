@@ -54,19 +54,49 @@ fn digits<S: Simd, const W: usize>(
             }
         });
     }
+    let (bits, factor) = (range.trailing_zeros(), range as u32);
     with_const!(DIGITS = per_block / 4, [1, 2, 4], {
-        vectorize!(s, {
-            // The range may be 2^32, and a multiply is cheaper if both factors fit 32 bits.
-            let below = u64::from((range - 1) as u32);
-            for (word, out) in words.as_chunks().0.iter().zip(out.as_chunks_mut::<DIGITS>().0) {
-                let mut fraction = u64::from(u32::from_le_bytes(*word));
-                for out in out {
-                    let product = fraction * below + fraction;
-                    width::<W>().write(encode(product >> 32), out);
-                    fraction = product & u64::from(u32::MAX);
+        if range.is_power_of_two() {
+            let next = move |fraction: u32| (fraction >> (32 - bits), fraction.wrapping_shl(bits));
+            word_digits::<S, W, DIGITS>(s, words, out, next, encode);
+        } else {
+            // The range is below 2^16, so half a word at a time keeps every product in 32 bits.
+            let next = move |fraction: u32| {
+                let low = (fraction & 0xffff) * factor;
+                let high = (fraction >> 16) * factor + (low >> 16);
+                (high >> 16, high << 16 | low & 0xffff)
+            };
+            word_digits::<S, W, DIGITS>(s, words, out, next, encode);
+        }
+    });
+}
+
+/// `next` splits a fraction into its first digit and the rest.
+fn word_digits<S: Simd, const W: usize, const DIGITS: usize>(
+    s: S,
+    words: &[u8],
+    out: &mut [[u8; W]],
+    next: impl Fn(u32) -> (u32, u32),
+    encode: impl Fn(u64) -> u64,
+) {
+    vectorize!(s, {
+        for (word, out) in words.as_chunks().0.iter().zip(out.as_chunks_mut::<DIGITS>().0) {
+            // Small values share one store, which saves shuffling them into order.
+            let (mut fraction, mut packed) = (u32::from_le_bytes(*word), 0u32);
+            for (i, out) in out.iter_mut().enumerate() {
+                let digit;
+                (digit, fraction) = next(fraction);
+                let value = encode(digit.into());
+                if DIGITS * W <= 4 {
+                    packed |= (value as u32 & u32::MAX >> (32 - 8 * W.min(4))) << (8 * W * i);
+                } else {
+                    width::<W>().write(value, out);
                 }
             }
-        })
+            if let Some(all @ (Width::W1 | Width::W2 | Width::W4)) = Width::of(DIGITS * W) {
+                all.write(packed.into(), out.as_flattened_mut());
+            }
+        }
     });
 }
 

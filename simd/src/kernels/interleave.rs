@@ -1,8 +1,8 @@
 //! Weaves a few long rows into one, and back.
 
-use super::{overlapping, permute, prefetch};
+use super::{CACHE_LINE, overlapping, permute, prefetch};
 use crate::vector::{Simd, each_position, vectorize, vectors};
-use crate::{LANE, Stores, Transfer};
+use crate::{LANE, Nest, Stores, Transfer};
 
 /// Shorter rows have too few whole cache lines to gain from streaming.
 const STREAMED_ROW: usize = 256;
@@ -12,42 +12,108 @@ const fn has_vector_form<S: Simd>(ways: usize) -> bool {
     S::SHUFFLES || ways.is_power_of_two()
 }
 
+/// How far ahead to prefetch each of several streams.
+const AHEAD: usize = 512;
+
 pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
     s: S,
     transfer: Transfer<'_>,
     offsets: &[isize],
     len: usize,
 ) {
+    let offsets: [isize; N] = core::array::from_fn(|i| offsets[i]);
+    let (len, inner) = (len * W, transfer.nest.axes.first());
+    if len == LANE
+        && has_vector_form::<S>(N)
+        && inner.is_some_and(|axis| axis.target == (N * LANE) as isize)
+    {
+        return interleave_lanes::<S, W, N>(s, transfer, offsets);
+    }
+    // Each way to weave a row has a loop of its own, which keeps its state in registers.
+    macro_rules! each_row {
+        (|$rows:ident, $out:ident| $body:expr) => {
+            vectorize!(s, {
+                let Transfer { source, mut target, nest, stores } = transfer;
+                let (offsets, len) = (offsets, len);
+                each_position!(nest, |from, to| {
+                    let mut $rows: [&[u8]; N] = [&[]; N];
+                    for (row, offset) in $rows.iter_mut().zip(offsets) {
+                        *row = source.bytes(from.wrapping_add_signed(offset), len);
+                    }
+                    let $out = target.bytes(to, N * len);
+                    $body
+                });
+                if stores == Stores::Streaming {
+                    s.fence();
+                }
+            })
+        };
+    }
+    if len < S::BYTES || !has_vector_form::<S>(N) {
+        each_row!(|rows, out| weave_elements::<W, N>(rows, 0..rows[0].len() / W, out));
+    } else if transfer.stores == Stores::Streaming && len >= STREAMED_ROW {
+        each_row!(|rows, out| stream_rows::<S, W, N>(s, rows, rows[0].len(), out));
+    } else {
+        each_row!(|rows, out| overlapping!(at in rows[0].len(), by S::BYTES, {
+            let out = &mut out[N * at..][..N * S::BYTES];
+            prefetch(s, out);
+            store_woven::<S, W, N>(s, load_rows(s, rows, at), out, Stores::Cached);
+        }));
+    }
+}
+
+/// Rows of exactly one lane, at positions that are adjacent in the target: a position to each lane.
+fn interleave_lanes<S: Simd, const W: usize, const N: usize>(
+    s: S,
+    transfer: Transfer<'_>,
+    offsets: [isize; N],
+) {
     vectorize!(s, {
         let Transfer { source, mut target, nest, stores } = transfer;
-        let offsets: [isize; N] = core::array::from_fn(|i| offsets[i]);
-        let len = len * W;
-        let streaming = stores == Stores::Streaming && len >= STREAMED_ROW;
-        each_position!(nest, |from, to| {
-            let mut rows: [&[u8]; N] = [&[]; N];
-            for (row, offset) in rows.iter_mut().zip(offsets) {
-                *row = source.bytes(from.wrapping_add_signed(offset), len);
-            }
-            let out = target.bytes(to, N * len);
-            if len < S::BYTES || !has_vector_form::<S>(N) {
-                weave_elements::<W, N>(rows, 0..len / W, out);
-            } else if streaming {
-                stream_rows::<S, W, N>(s, rows, len, out);
-            } else {
-                overlapping!(at in len, by S::BYTES, {
-                    let loaded = vectors!(s, |i| s.load(&rows[i][at..]));
-                    let out = &mut out[N * at..][..N * S::BYTES];
-                    prefetch(s, out);
-                    if !s.store_structured(W, loaded, out) {
-                        s.store_by_lane(permute::interleave::<S, W, N>(s, loaded), out);
-                    }
+        let (inner, outer) = (nest.axes[0], Nest { axes: &nest.axes[1..], ..nest });
+        each_position!(outer, |from, to| {
+            let out = target.bytes(to, inner.len * N * LANE);
+            overlapping!(turn in inner.len, by S::LANES, {
+                let low = from.wrapping_add_signed(turn as isize * inner.source);
+                let high = low.wrapping_add_signed((S::LANES - 1) as isize * inner.source);
+                let rows = vectors!(s, |i| {
+                    let [low, high] = [low.wrapping_add_signed(offsets[i]), high.wrapping_add_signed(offsets[i])];
+                    let (low, high) = (source.bytes(low, LANE), source.bytes(high, LANE));
+                    s.prefetch(low, 8 * AHEAD);
+                    s.prefetch(high, 8 * AHEAD);
+                    s.load_lanes(low, high)
                 });
-            }
+                store_woven::<S, W, N>(s, rows, &mut out[turn * N * LANE..][..N * S::BYTES], stores);
+            });
         });
-        if streaming {
+        if stores == Stores::Streaming {
             s.fence();
         }
     });
+}
+
+#[inline(always)]
+fn load_rows<S: Simd, const N: usize>(s: S, rows: [&[u8]; N], at: usize) -> [S::Vector; N] {
+    vectors!(s, |i| {
+        s.prefetch(&rows[i][at..], AHEAD);
+        s.load(&rows[i][at..])
+    })
+}
+
+#[inline(always)]
+fn store_woven<S: Simd, const W: usize, const N: usize>(
+    s: S,
+    rows: [S::Vector; N],
+    out: &mut [u8],
+    stores: Stores,
+) {
+    if !s.store_structured(W, rows, out) {
+        let woven = permute::interleave::<S, W, N>(s, rows);
+        match stores {
+            Stores::Cached => s.store_by_lane(woven, out),
+            Stores::Streaming => s.stream_by_lane(woven, out),
+        }
+    }
 }
 
 /// Streamed stores must be aligned, so both ends go element by element.
@@ -63,11 +129,8 @@ fn stream_rows<S: Simd, const W: usize, const N: usize>(
     weave_elements::<W, N>(rows, 0..head, out);
     let mut at = head * W;
     while at <= len - S::BYTES {
-        let loaded = vectors!(s, |i| s.load(&rows[i][at..]));
         let out = &mut out[N * at..][..N * S::BYTES];
-        if !s.store_structured(W, loaded, out) {
-            s.stream_by_lane(permute::interleave::<S, W, N>(s, loaded), out);
-        }
+        store_woven::<S, W, N>(s, load_rows(s, rows, at), out, Stores::Streaming);
         at += S::BYTES;
     }
     weave_elements::<W, N>(rows, at / W..len / W, out);
@@ -97,6 +160,9 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
         let Transfer { source, mut target, nest, .. } = transfer;
         let offsets: [isize; N] = core::array::from_fn(|i| offsets[i]);
         let len = len * W;
+        // What follows a short run is the next position, wherever that is.
+        let next = nest.axes.first().map_or(0, |axis| axis.source.unsigned_abs());
+        let ahead = if N * len <= 4 * AHEAD { next.max(2 * AHEAD) } else { 2 * AHEAD };
         each_position!(nest, |from, to| {
             let woven = source.bytes(from, N * len);
             if len < S::BYTES || !has_vector_form::<S>(N) {
@@ -110,16 +176,20 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
                 return;
             }
             overlapping!(at in len, by S::BYTES, {
-                let woven = &woven[N * at..][..N * S::BYTES];
-                let rows = match s.load_structured(W, woven) {
-                    Some(rows) => rows,
-                    None => permute::deinterleave::<S, W, N>(s, s.load_by_lane(woven)),
-                };
-                for i in 0..N {
-                    let out = target.bytes((to + at).wrapping_add_signed(offsets[i]), S::BYTES);
-                    s.store(rows[i], out);
-                }
-            });
+                            let woven = &woven[N * at..][..N * S::BYTES];
+                            for line in (0..N * S::BYTES).step_by(CACHE_LINE) {
+             s.prefetch(woven, ahead.wrapping_add(line));
+            }
+                            let rows = match s.load_structured(W, woven) {
+                                Some(rows) => rows,
+                                None => permute::deinterleave::<S, W, N>(s, s.load_by_lane(woven)),
+                            };
+                            for i in 0..N {
+                                let out = target.bytes((to + at).wrapping_add_signed(offsets[i]), S::BYTES);
+                                s.prefetch(out, AHEAD / 2);
+                                s.store(rows[i], out);
+                            }
+                        });
         });
     });
 }

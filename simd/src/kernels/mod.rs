@@ -18,6 +18,7 @@ pub(crate) mod philox;
 mod scan;
 mod shuffle;
 mod transpose;
+mod twice;
 
 use crate::vector::{Simd, with_const};
 use crate::{

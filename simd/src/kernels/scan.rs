@@ -6,7 +6,7 @@
 
 use super::matcher::Matcher;
 use super::permute::table;
-use super::{bytes_to_align, width};
+use super::{bytes_to_align, prefetch, width};
 use crate::vector::{Simd, vectorize, vectors, with_const};
 use crate::{LANE, Marks, Rows, Window};
 
@@ -105,13 +105,14 @@ pub(super) fn find_in_rows<S: Simd, M: Matcher>(
     let Marks { bytes, miss, merge } = marks;
     let (bytes, len) = (&mut bytes[..rows.count], rows.len);
     let mut done = 0;
-    if len <= LANE && rows.stride == len && (S::SHUFFLES || len.is_power_of_two()) {
+    if len <= LANE && rows.stride == len {
         let marks = Marks { bytes: &mut *bytes, miss, merge };
-        done = with_const!(SLOT = len.next_power_of_two(), [1, 2, 4, 8, 16], {
-            if len == SLOT {
-                find_in_slots::<S, M, SLOT, false>(s, matcher, rows, marks)
+        done = with_const!(LEN = len, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16], {
+            const SLOT: usize = LEN.next_power_of_two();
+            if const { S::SHUFFLES || LEN == SLOT } {
+                find_in_slots::<S, M, LEN, SLOT>(s, matcher, rows, marks)
             } else {
-                find_in_slots::<S, M, SLOT, true>(s, matcher, rows, marks)
+                0
             }
         });
     }
@@ -161,26 +162,26 @@ const SPREAD: [[u8; LANE]; LANE] = {
 };
 
 /// Marks adjacent rows, a vector of marks at a time, and returns how many it did. Rows that are
-/// `SHORTER` than their slots are spread out first.
-fn find_in_slots<S: Simd, M: Matcher, const SLOT: usize, const SHORTER: bool>(
+/// shorter than their slots are spread out first.
+fn find_in_slots<S: Simd, M: Matcher, const LEN: usize, const SLOT: usize>(
     s: S,
     matcher: M,
     rows: Rows<'_>,
     marks: Marks<'_>,
 ) -> usize {
     vectorize!(s, {
-        let len = if SHORTER { rows.len % LANE } else { SLOT };
-        let per_lane = LANE / SLOT * len;
+        let per_lane = LANE / SLOT * LEN;
         let reach = (SLOT * S::LANES - 1) * per_lane + LANE;
         let miss = s.splat(width::<1>().repeat(marks.miss.into()));
-        let mut rest = rows.source.bytes(rows.start, rows.count * len);
+        let mut rest = rows.source.bytes(rows.start, rows.count * LEN);
         let mut done = 0;
         for out in marks.bytes.chunks_exact_mut(S::BYTES) {
             let Some(block) = rest.get(..reach) else { break };
-            let mut slots: [_; SLOT] = vectors!(s, |i| if SHORTER {
+            prefetch(s, block);
+            let mut slots: [_; SLOT] = vectors!(s, |i| if LEN < SLOT {
                 let low = &block[i * S::LANES * per_lane..];
                 let hits = matcher.hits(s, s.load_lanes(low, &low[(S::LANES - 1) * per_lane..]));
-                s.shuffle(hits, table(s, &SPREAD[len]))
+                s.shuffle(hits, table(s, &SPREAD[LEN % LANE]))
             } else {
                 matcher.hits(s, s.load(&block[i * S::BYTES..]))
             });
@@ -197,7 +198,7 @@ fn find_in_slots<S: Simd, M: Matcher, const SLOT: usize, const SHORTER: bool>(
                 found = s.or(found, s.xor(s.load(out), miss));
             }
             s.store(s.xor(found, miss), out);
-            rest = &rest[S::BYTES * len..];
+            rest = &rest[S::BYTES * LEN..];
             done += S::BYTES;
         }
         done

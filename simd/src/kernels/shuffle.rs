@@ -46,7 +46,20 @@ fn shuffle_blocks<S: Simd>(
         for (input, &(from, _)) in inputs.iter_mut().zip(blocks) {
             *input = source.span(from, reach);
         }
-        for chunk in chunks {
+        // The blocks after the next are probably as far on as these are long.
+        let (first, last) = (blocks[0], blocks[BLOCKS - 1]);
+        let ahead = (
+            last.0.wrapping_sub(first.0).wrapping_mul(2),
+            last.1.wrapping_sub(first.1).wrapping_mul(2),
+        );
+        for (index, chunk) in chunks.iter().enumerate() {
+            // One block after another takes a turn to fetch, so that between them they cover most lines.
+            for turn in [index % BLOCKS, (index + BLOCKS / 2) % BLOCKS] {
+                s.prefetch(target.bytes(blocks[turn].1 + chunk.target, 0), ahead.1);
+                for window in &windows[..chunk.windows] {
+                    s.prefetch(inputs[turn].bytes(window.source, 0), ahead.0);
+                }
+            }
             let own;
             (own, windows) = windows.split_at(chunk.windows);
             let mut built = [s.splat(0); BLOCKS];
