@@ -3,12 +3,12 @@
 import argparse
 import json
 import math
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tomllib
 import torch
 
 ROOT = Path(__file__).parents[2]

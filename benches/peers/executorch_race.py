@@ -11,7 +11,17 @@ import cases
 import torch
 
 # ExecuTorch's numbers for its dtypes.
-CODES = {"u8": 0, "i16": 2, "i32": 3, "i64": 4, "f16": 5, "f32": 6, "f64": 7, "bool": 11, "bf16": 15}
+CODES = {
+    "u8": 0,
+    "i16": 2,
+    "i32": 3,
+    "i64": 4,
+    "f16": 5,
+    "f32": 6,
+    "f64": 7,
+    "bool": 11,
+    "bf16": 15,
+}
 
 
 def joined(kind: str, numbers: Iterable[int]) -> str:
@@ -28,7 +38,9 @@ def describe(case: cases.Case, folder: Path) -> str | None:
         return None
     kernel, dtype = f"{operator}.out", CODES[keys["dtype"]]
     if operator in cases.MAKERS:
-        value = [f"{'if'[isinstance(keys['value'], float)]}{keys['value']}"] if "value" in keys else []
+        value = (
+            [f"{'if'[isinstance(keys['value'], float)]}{keys['value']}"] if "value" in keys else []
+        )
         words = [joined("l", shape), *value]
     else:
         x, path = case.input(), folder / case.name
@@ -65,7 +77,9 @@ def main() -> None:
             chosen = [*cases.load(options.workloads, options.filter)]
             chosen += cases.load(cases.ROOT / "benches/odd-shapes.toml", "permute_copy")
             lines = {case.name: line for case in chosen if (line := describe(case, Path(name)))}
-        printed = subprocess.check_output([options.program], input="\n".join(lines.values()), text=True)
+        printed = subprocess.check_output(
+            [options.program], input="\n".join(lines.values()), text=True
+        )
     times = [[float(time) for time in line.split()] for line in printed.splitlines()]
     cases.finish(
         options.out,

@@ -72,8 +72,9 @@ def main() -> None:
     cases.finish(
         options.out,
         f"Python peers on {options.workloads.name}, {threads}",
-        f"Medians from Python on the {laneops.backend()} backend, taking turns in one process. Each "
-        "peer runs its fastest spelling, into an existing buffer where it can. NumPy has one thread.",
+        f"Medians from Python on the {laneops.backend()} backend, taking turns in one process. "
+        "Each peer runs its fastest spelling, into an existing buffer where it can. "
+        "NumPy always has one thread.",
         [*names, f"ONNX Runtime {onnxruntime.__version__}"],
         rows,
     )

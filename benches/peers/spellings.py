@@ -85,7 +85,9 @@ def shuffle(case: Case, x: torch.Tensor) -> Spellings:
         [copy_into(out, as_numpy(target), as_numpy(source))],
     )
     if mode == "CRD":
-        calls.torch.append(partial(torch.pixel_shuffle if to_space else torch.pixel_unshuffle, x, r))
+        calls.torch.append(
+            partial(torch.pixel_shuffle if to_space else torch.pixel_unshuffle, x, r)
+        )
     if to_space and not case.channels_last:
         calls.ort = onnx_call("DepthToSpace", as_numpy(x), as_numpy(out), blocksize=r, mode=mode)
     return calls
@@ -126,7 +128,10 @@ def reduce(case: Case, x: torch.Tensor) -> Spellings:
 def repeat(case: Case, x: torch.Tensor) -> Spellings:
     array, dim = as_numpy(x), case.keys.get("dim")
     if case.operator == "repeat_indices":
-        out, indices = torch.zeros_like(x.repeat_interleave(x)), np.arange(len(x), dtype=array.dtype)
+        out, indices = (
+            torch.zeros_like(x.repeat_interleave(x)),
+            np.arange(len(x), dtype=array.dtype),
+        )
         return Spellings(
             partial(laneops.repeat_interleave, x, out=out),
             [partial(torch.repeat_interleave, x, output_size=len(out))],
@@ -141,8 +146,8 @@ def repeat(case: Case, x: torch.Tensor) -> Spellings:
         [partial(array.repeat, np.asarray(counts), dim)],
     )
     if isinstance(counts, int) and dim is not None:
-        target = out.unflatten(dim, (slices, counts))
-        source = x.unflatten(dim, (slices, 1)).expand_as(target)
+        target = torch.unflatten(out, dim, (slices, counts))
+        source = torch.unflatten(x, dim, (slices, 1)).expand_as(target)
         calls.torch.append(copy_into(out, target, source))
         calls.numpy.append(copy_into(out, as_numpy(target), as_numpy(source)))
     return calls

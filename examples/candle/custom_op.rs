@@ -11,12 +11,21 @@ struct PixelShuffle<'a> {
 }
 
 impl PixelShuffle<'_> {
-    fn run<T: Element + WithDType>(&self, data: &[T], layout: &Layout) -> laneops::Result<(CpuStorage, Shape)> {
+    fn run<T: Element + WithDType>(
+        &self,
+        data: &[T],
+        layout: &Layout,
+    ) -> laneops::Result<(CpuStorage, Shape)> {
         let strides: Vec<_> = layout.stride().iter().map(|&stride| stride as isize).collect();
         let x = TensorView::strided(data, layout.dims(), &strides, layout.start_offset())?;
         let sizes = laneops::shape::pixel_shuffle(x.sizes(), self.factor)?;
         let mut pixels = vec![T::default(); x.numel()];
-        laneops::pixel_shuffle_out(self.context, &x, self.factor, &mut TensorViewMut::new(&mut pixels, &sizes)?)?;
+        laneops::pixel_shuffle_out(
+            self.context,
+            &x,
+            self.factor,
+            &mut TensorViewMut::new(&mut pixels, &sizes)?,
+        )?;
         Ok((T::to_cpu_storage_owned(pixels), Shape::from_dims(&sizes)))
     }
 }

@@ -81,9 +81,9 @@ fn encode(value: f32, float: Float) -> u64 {
 /// Reads some words as a fraction, and takes one of its digits in base `range`.
 fn digit(generator: &Generator, index: u64, range: u128) -> u64 {
     let fair = |digits: u32, bits: u32| {
-        range
-            .checked_pow(digits)
-            .is_some_and(|values| values <= 1 << (bits - 16) || (1 << bits) % values == 0)
+        range.checked_pow(digits).is_some_and(|values| {
+            values <= 1 << (bits - 16) || (1u128 << bits).is_multiple_of(values)
+        })
     };
     if let Some(digits) = [4, 2, 1].into_iter().find(|&digits| fair(digits, 32)) {
         let word = words(generator, index / u64::from(digits), 1);

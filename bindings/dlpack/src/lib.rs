@@ -77,9 +77,10 @@ impl<T: TryFrom<i64> + Copy + Default> PerDim<T> {
             ));
         }
         let mut list = Self::default();
-        // SAFETY: the caller vouches for these integers.
-        (0..len as usize)
-            .try_for_each(|i| list.push(unsafe { items.add(i).read_unaligned() }, argument))?;
+        for i in 0..len as usize {
+            // SAFETY: the caller vouches for these integers.
+            list.push(unsafe { items.add(i).read_unaligned() }, argument)?;
+        }
         Ok(list)
     }
 }

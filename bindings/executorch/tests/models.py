@@ -51,7 +51,9 @@ class Model:
     dynamic_shapes: object = None
 
     def export(self, path):
-        program = torch.export.export(self.module.eval(), self.inputs[0], dynamic_shapes=self.dynamic_shapes)
+        program = torch.export.export(
+            self.module.eval(), self.inputs[0], dynamic_shapes=self.dynamic_shapes
+        )
         config = EdgeCompileConfig(preserve_ops=list(self.preserved), _check_ir_validity=False)
         path.write_bytes(to_edge(program, compile_config=config).to_executorch().buffer)
         return path
@@ -63,8 +65,12 @@ SHUFFLES = (aten.pixel_shuffle.default, aten.pixel_unshuffle.default)
 MASK = (torch.rand(1, 1, 128, 128) < 0.5) & (torch.rand(128, 1) < 0.9)
 MODELS = {
     "super_resolution": Model(head(), IMAGE, "permute_copy.out"),
-    "super_resolution_preserved": Model(head(), IMAGE, "pixel_shuffle.out pixel_unshuffle.out", SHUFFLES),
-    "masked_attention": Model(Forward(attention), [(torch.rand(1, 4, 128, 32), MASK)], "any.out full_like.out"),
+    "super_resolution_preserved": Model(
+        head(), IMAGE, "pixel_shuffle.out pixel_unshuffle.out", SHUFFLES
+    ),
+    "masked_attention": Model(
+        Forward(attention), [(torch.rand(1, 4, 128, 32), MASK)], "any.out full_like.out"
+    ),
     "ragged_batch": Model(
         Forward(ragged),
         [(torch.tensor([0, 13, 3, 16] * 64), torch.rand(256, 8))],

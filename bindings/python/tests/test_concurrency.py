@@ -48,7 +48,9 @@ def in_worker(results):
     inherited = round_trip(0) and laneops.num_threads() == 1
     laneops.set_num_threads(2)
     own = round_trip(1) and laneops.num_threads() == 2
-    results.put((inherited, own, laneops.rand(4).tobytes(), laneops.rand(4, generator=UNSEEDED).tobytes()))
+    results.put(
+        (inherited, own, laneops.rand(4).tobytes(), laneops.rand(4, generator=UNSEEDED).tobytes())
+    )
 
 
 def test_forked_workers_work_and_draw_their_own_numbers():

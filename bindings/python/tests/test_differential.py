@@ -7,10 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-DTYPES = [
-    getattr(torch, name)
-    for name in "bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 bfloat16 float32 float64".split()
-]
+INTEGERS = [getattr(torch, f"{kind}{bits}") for kind in ("uint", "int") for bits in (8, 16, 32, 64)]
+DTYPES = [torch.bool, *INTEGERS, torch.float16, torch.bfloat16, torch.float32, torch.float64]
 pytestmark = pytest.mark.parametrize("dtype", DTYPES, ids=str)
 
 

@@ -98,7 +98,8 @@ impl Case {
                     _ => 1,
                 };
                 let (units, ratio) = (case.shape[dim] / unit, bytes as f64 / case.bytes());
-                if !(0.9..1.1).contains(&ratio) && !(self.channels_last && dim == 1) {
+                let is_inner = self.channels_last && dim == 1;
+                if !is_inner && !(0.9..1.1).contains(&ratio) {
                     case.shape[dim] =
                         unit * ((units as f64 * ratio).round() as usize).max(units.min(floor));
                 }

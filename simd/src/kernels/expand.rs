@@ -146,9 +146,8 @@ pub(super) fn runs<S: Simd, const C: usize>(
 
 fn expand<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out: &mut [u8]) {
     let len = (counts.len() / C).max(1);
-    // Twice the mean, less some slack for chance, covers counts that are spread evenly.
-    match (2 * out.len().div_ceil(len)).saturating_sub(items.size() / 2).div_ceil(items.step::<S>())
-    {
+    // Twice the mean covers counts that are spread evenly.
+    match (2 * out.len().div_ceil(len)).div_ceil(items.step::<S>()) {
         0 | 1 => expand_by::<S, C, 1>(s, counts, items, out),
         2 => expand_by::<S, C, 2>(s, counts, items, out),
         _ => expand_by::<S, C, 4>(s, counts, items, out),

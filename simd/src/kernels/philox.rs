@@ -2,10 +2,12 @@
 
 use crate::BLOCK_BYTES;
 use crate::coefficients::{PHILOX_KEY_STEPS, PHILOX_MULTIPLIERS, PHILOX_ROUNDS};
-use crate::vector::{Simd, vectorize, vectors};
+use crate::vector::{Bits, Simd, vectorize};
 
 /// Each round waits on a multiply, so as many sets of blocks are in flight as 16 registers hold.
 const IN_FLIGHT: usize = 3;
+
+type Key<S> = [<S as Bits>::Vector; 2];
 
 /// The two halves of the key in each round.
 #[inline(always)]
@@ -21,20 +23,22 @@ pub(crate) fn round_keys(key: u64) -> [[u32; 2]; PHILOX_ROUNDS] {
 
 pub(super) fn philox<S: Simd>(s: S, key: u64, counter: u64, words: &mut [u8]) {
     vectorize!(s, {
-        let keys = round_keys(key);
-        let keys = [
-            vectors!(s, |round| s.splat32(keys[round][0])),
-            vectors!(s, |round| s.splat32(keys[round][1])),
-        ];
+        let mut keys = [[s.splat(0); 2]; PHILOX_ROUNDS];
+        for (vectors, [low, high]) in keys.iter_mut().zip(round_keys(key)) {
+            *vectors = [s.splat32(low), s.splat32(high)];
+        }
+        // The first rounds are unrolled, as half of their words are the same for every block. The
+        // others must stay a loop: unrolled, they are scheduled so that registers spill.
+        let keys = (&[keys[0], keys[1]], core::hint::black_box(&keys[2..]));
         let low = s.add32(s.splat32(counter as u32), s.philox_offsets());
         let (mut counters, set_bytes) =
             ([low, s.splat32((counter >> 32) as u32)], S::PHILOX_BLOCKS * BLOCK_BYTES);
         let mut chunks = words.chunks_exact_mut(IN_FLIGHT * set_bytes);
         for out in &mut chunks {
-            write_sets::<S, IN_FLIGHT>(s, &keys, &mut counters, out);
+            write_sets::<S, IN_FLIGHT>(s, keys, &mut counters, out);
         }
         for out in chunks.into_remainder().chunks_exact_mut(set_bytes) {
-            write_sets::<S, 1>(s, &keys, &mut counters, out);
+            write_sets::<S, 1>(s, keys, &mut counters, out);
         }
     });
 }
@@ -42,7 +46,7 @@ pub(super) fn philox<S: Simd>(s: S, key: u64, counter: u64, words: &mut [u8]) {
 #[inline(always)]
 fn write_sets<S: Simd, const N: usize>(
     s: S,
-    [low_keys, high_keys]: &[[S::Vector; PHILOX_ROUNDS]; 2],
+    (first_keys, later_keys): (&[Key<S>; 2], &[Key<S>]),
     [low, high]: &mut [S::Vector; 2],
     out: &mut [u8],
 ) {
@@ -51,23 +55,22 @@ fn write_sets<S: Simd, const N: usize>(
         (set[0], set[1]) = (*low, *high);
         *low = s.add32(*low, s.splat32(S::PHILOX_BLOCKS as u32));
     }
-    // Spelled out, because the compiler would not unroll a loop this large.
-    macro_rules! round {
-        ($($round:literal)+) => {$(
-            for set in &mut sets {
-                let [high0, low0] = s.philox_multiply(set[0], PHILOX_MULTIPLIERS[0]);
-                let [high2, low2] = s.philox_multiply(set[2], PHILOX_MULTIPLIERS[1]);
-                *set = [
-                    s.xor(high2, s.xor(set[1], low_keys[$round])),
-                    low2,
-                    s.xor(high0, s.xor(set[3], high_keys[$round])),
-                    low0,
-                ];
-            }
-        )+};
+    round(s, &mut sets, first_keys[0]);
+    round(s, &mut sets, first_keys[1]);
+    for &key in later_keys {
+        round(s, &mut sets, key);
     }
-    round!(0 1 2 3 4 5 6 7 8 9);
     for (i, set) in sets.into_iter().enumerate() {
         s.philox_store(set, &mut out[i * S::PHILOX_BLOCKS * BLOCK_BYTES..]);
+    }
+}
+
+#[inline(always)]
+fn round<S: Simd, const N: usize>(s: S, sets: &mut [[S::Vector; 4]; N], key: Key<S>) {
+    for set in sets {
+        let [high0, low0] = s.philox_multiply(set[0], PHILOX_MULTIPLIERS[0]);
+        let [high2, low2] = s.philox_multiply(set[2], PHILOX_MULTIPLIERS[1]);
+        *set =
+            [s.xor(high2, s.xor(set[1], key[0])), low2, s.xor(high0, s.xor(set[3], key[1])), low0];
     }
 }

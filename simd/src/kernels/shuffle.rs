@@ -52,18 +52,17 @@ fn shuffle_blocks<S: Simd>(
             last.0.wrapping_sub(first.0).wrapping_mul(2),
             last.1.wrapping_sub(first.1).wrapping_mul(2),
         );
-        for (index, chunk) in chunks.iter().enumerate() {
-            // One block after another takes a turn to fetch, so that between them they cover most lines.
-            for turn in [index % BLOCKS, (index + BLOCKS / 2) % BLOCKS] {
-                s.prefetch(target.bytes(blocks[turn].1 + chunk.target, 0), ahead.1);
-                for window in &windows[..chunk.windows] {
-                    s.prefetch(inputs[turn].bytes(window.source, 0), ahead.0);
-                }
-            }
+        let blocks = *blocks;
+        for (index, &chunk) in chunks.iter().enumerate() {
+            // The blocks take turns to prefetch, so that between them they cover most lines.
+            let (from, to) = blocks[3 * index % BLOCKS];
+            s.prefetch(target.bytes(0, 0), (to + chunk.target).wrapping_add(ahead.1));
+            let (start, from) = (source.bytes(0, 0), from.wrapping_add(ahead.0));
             let own;
             (own, windows) = windows.split_at(chunk.windows);
             let mut built = [s.splat(0); BLOCKS];
             for window in own {
+                s.prefetch(start, from.wrapping_add(window.source));
                 let picks = table(s, &window.picks);
                 for (v, inputs) in built.iter_mut().zip(inputs.chunks_exact(S::LANES)) {
                     let low = inputs[0].bytes(window.source, LANE);

@@ -13,22 +13,39 @@ use serde_json::json;
 type Call<'a> = Box<dyn FnMut() -> Result<Option<Tensor>> + 'a>;
 
 fn to_candle(tensor: &laneops::Tensor) -> Result<Tensor> {
-    Ok(Tensor::from_raw_buffer(tensor.as_bytes()?, tensor.dtype().to_string().parse()?, tensor.sizes(), &Device::Cpu)?)
+    Ok(Tensor::from_raw_buffer(
+        tensor.as_bytes()?,
+        tensor.dtype().to_string().parse()?,
+        tensor.sizes(),
+        &Device::Cpu,
+    )?)
 }
 
 /// Candle's way to run the case. It always allocates.
 fn candle(prepared: &Prepared) -> Result<Option<Call<'static>>> {
     let (case, cpu) = (prepared.case(), &Device::Cpu);
-    let (Ok(dtype), false) = (case.dtype.to_string().parse::<candle_core::DType>(), case.channels_last) else { return Ok(None) };
+    let (Ok(dtype), false) =
+        (case.dtype.to_string().parse::<candle_core::DType>(), case.channels_last)
+    else {
+        return Ok(None);
+    };
     let (x, shape) = (to_candle(&prepared.x)?, case.shape.clone());
     let call: Box<dyn Fn() -> candle_core::Result<Tensor>> = match case.operation {
-        Operation::DepthToSpace { side, order: BlockOrder::Crd } => Box::new(move || candle_nn::ops::pixel_shuffle(&x, side)),
-        Operation::SpaceToDepth { side, order: BlockOrder::Crd } => Box::new(move || candle_nn::ops::pixel_unshuffle(&x, side)),
+        Operation::DepthToSpace { side, order: BlockOrder::Crd } => {
+            Box::new(move || candle_nn::ops::pixel_shuffle(&x, side))
+        }
+        Operation::SpaceToDepth { side, order: BlockOrder::Crd } => {
+            Box::new(move || candle_nn::ops::pixel_unshuffle(&x, side))
+        }
         Operation::Full { value: Scalar::Float(value) } if case.dtype == DType::F32 => {
             Box::new(move || Tensor::full(value as f32, &shape[..], cpu)?.contiguous())
         }
-        Operation::Rand => Box::new(move || Tensor::zeros((), dtype, cpu)?.broadcast_as(&shape[..])?.rand_like(0.0, 1.0)),
-        Operation::Randn => Box::new(move || Tensor::zeros((), dtype, cpu)?.broadcast_as(&shape[..])?.randn_like(0.0, 1.0)),
+        Operation::Rand => Box::new(move || {
+            Tensor::zeros((), dtype, cpu)?.broadcast_as(&shape[..])?.rand_like(0.0, 1.0)
+        }),
+        Operation::Randn => Box::new(move || {
+            Tensor::zeros((), dtype, cpu)?.broadcast_as(&shape[..])?.randn_like(0.0, 1.0)
+        }),
         _ => return Ok(None),
     };
     Ok(Some(Box::new(move || Ok(Some(call()?)))))
@@ -37,10 +54,15 @@ fn candle(prepared: &Prepared) -> Result<Option<Call<'static>>> {
 /// rten's way, with its output going back to its pool. The first call checks the result.
 fn rten<'a>(prepared: &Prepared, x: &'a laneops::Tensor) -> Result<Option<Call<'a>>> {
     let case = prepared.case();
-    let (&Operation::DepthToSpace { side, order: BlockOrder::Crd }, DType::F32, false) = (&case.operation, case.dtype, case.channels_last) else {
+    let (&Operation::DepthToSpace { side, order: BlockOrder::Crd }, DType::F32, false) =
+        (&case.operation, case.dtype, case.channels_last)
+    else {
         return Ok(None);
     };
-    let (x, pool) = (rten_tensor::TensorView::from_data(x.sizes(), x.as_slice::<f32>()?), rten::BufferPool::new());
+    let (x, pool) = (
+        rten_tensor::TensorView::from_data(x.sizes(), x.as_slice::<f32>()?),
+        rten::BufferPool::new(),
+    );
     let mut expected = Some(prepared.out.to_vec::<f32>()?);
     Ok(Some(Box::new(move || {
         let y = depth_to_space(&pool, x.clone(), side as u32, DepthToSpaceMode::ColumnRowDepth)?;
@@ -51,7 +73,10 @@ fn rten<'a>(prepared: &Prepared, x: &'a laneops::Tensor) -> Result<Option<Call<'
 }
 
 fn main() -> Result<()> {
-    ensure!(std::env::var("RAYON_NUM_THREADS").is_ok_and(|count| count == "1"), "set RAYON_NUM_THREADS=1");
+    ensure!(
+        std::env::var("RAYON_NUM_THREADS").is_ok_and(|count| count == "1"),
+        "set RAYON_NUM_THREADS=1"
+    );
     let (context, mut rows) = (Context::new()?.serial(), Vec::new());
     for case in Workloads::load(None)?.cases {
         let mut prepared = Prepared::new(&case)?;
@@ -60,19 +85,33 @@ fn main() -> Result<()> {
         let mut peers = [candle(&prepared)?, rten(&prepared, &x)?];
         let Some(candle) = &mut peers[0] else { continue };
         eprintln!("{}", case.name);
-        if let Some(result) = candle()?.filter(|_| !matches!(case.operation, Operation::Rand | Operation::Randn)) {
-            ensure!(result.ne(&to_candle(&prepared.out)?)?.max_all()?.to_scalar::<u8>()? == 0, "candle differs");
+        if let Some(result) =
+            candle()?.filter(|_| !matches!(case.operation, Operation::Rand | Operation::Randn))
+        {
+            ensure!(
+                result.ne(&to_candle(&prepared.out)?)?.max_all()?.to_scalar::<u8>()? == 0,
+                "candle differs"
+            );
         }
         let mut present: Vec<_> = peers.iter_mut().flatten().collect();
-        let samples = timing::race(1 + present.len(), 7, Duration::from_millis(12), |contestant| match contestant {
-            0 => Ok(prepared.run(&context)?),
-            _ => present[contestant - 1]().map(drop),
-        })?;
-        let time = |contestant: usize| samples.get(contestant).map(|samples| samples.median().round());
-        rows.push(json!({ "name": case.name, "laneops_ns": time(0), "peers_ns": [time(1), time(2)] }));
+        let samples =
+            timing::race(1 + present.len(), 7, Duration::from_millis(12), |contestant| {
+                match contestant {
+                    0 => Ok(prepared.run(&context)?),
+                    _ => present[contestant - 1]().map(drop),
+                }
+            })?;
+        let time =
+            |contestant: usize| samples.get(contestant).map(|samples| samples.median().round());
+        rows.push(
+            json!({ "name": case.name, "laneops_ns": time(0), "peers_ns": [time(1), time(2)] }),
+        );
     }
     let method = "Medians from Rust, taking turns in one process. candle allocates each result, and rten reuses a pool.";
     let peers = ["candle 0.11", "rten 0.28"];
-    println!("{:#}", json!({ "version": 1, "title": "Rust peers, one thread", "method": method, "peers": peers, "cases": rows }));
+    println!(
+        "{:#}",
+        json!({ "version": 1, "title": "Rust peers, one thread", "method": method, "peers": peers, "cases": rows })
+    );
     Ok(())
 }
