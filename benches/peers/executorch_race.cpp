@@ -2,8 +2,6 @@
 //
 // Each line of input is `model PATH`, or `KERNEL DTYPE OUT_DTYPE OUT_SIZES ARGUMENT...` with the
 // arguments that executorch_race.py writes. Each line of output is our median in nanoseconds, then ExecuTorch's.
-#include <executorch/extension/threadpool/threadpool.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -12,6 +10,14 @@
 #include <sstream>
 
 #include "support.h"
+
+// The wheel exports its thread pool, but ships no header for it.
+namespace executorch::extension::threadpool {
+struct ThreadPool {
+  bool _unsafe_reset_threadpool(uint32_t threads);
+};
+ThreadPool *get_threadpool();
+}  // namespace executorch::extension::threadpool
 
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;

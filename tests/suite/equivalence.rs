@@ -19,11 +19,13 @@ fn assert_equivalent(
         placed.buffer
     };
     let expected = run(&on(Backend::Scalar));
-    for context in CONTEXTS.iter().filter(|context| context.backend() != Backend::Scalar) {
-        let actual = run(context);
-        let difference = actual.iter().zip(expected.iter()).position(|(a, b)| a != b);
-        assert_eq!(difference, None, "{context:?} differs from the reference at this byte");
-    }
+    let difference = |context: &Context| {
+        let byte = run(context).iter().zip(expected.iter()).position(|(a, b)| a != b)?;
+        Some(format!("{} on {} threads at byte {byte}", context.backend(), context.num_threads()))
+    };
+    let others = CONTEXTS.iter().filter(|context| context.backend() != Backend::Scalar);
+    let differences: Vec<_> = others.filter_map(difference).collect();
+    assert!(differences.is_empty(), "these differ from the reference: {differences:?}");
 }
 
 fn shuffle_sizes() -> impl Strategy<Value = (usize, Vec<usize>)> {

@@ -44,7 +44,7 @@ def main() -> None:
     for name, modules, x in [("shuffle", shuffles, body(frame)), ("network", networks, frame)]:
         stock, ours = milliseconds(modules, x)
         print(
-            f"{name}: PyTorch {stock:.2f} ms, with laneops {ours:.2f} ms, saved {stock - ours:.2f} ms"
+            f"{name}: PyTorch {stock:.2f} ms, laneops {ours:.2f} ms, saved {stock - ours:.2f} ms"
         )
 
 
