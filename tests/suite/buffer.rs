@@ -28,7 +28,8 @@ impl Buffer {
         // SAFETY: these calls make a fresh mapping, and open up pages that lie inside it.
         unsafe {
             let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            let (usable, flags) = (len.next_multiple_of(page), libc::MAP_PRIVATE | libc::MAP_ANON);
+            let (usable, flags) =
+                (len.max(1).next_multiple_of(page), libc::MAP_PRIVATE | libc::MAP_ANON);
             let pages =
                 libc::mmap(std::ptr::null_mut(), usable + 2 * page, libc::PROT_NONE, flags, -1, 0);
             assert_ne!(pages, libc::MAP_FAILED);
