@@ -1,4 +1,6 @@
 //! The instruction sets.
+//!
+//! The constructors are never inlined, or each crate that calls one would compile every kernel again.
 
 /// Defines methods that are always inlined.
 macro_rules! operations {
@@ -32,6 +34,7 @@ mod portable;
 use crate::Kernels;
 
 /// The AVX2 backend, if this CPU has AVX2 and F16C.
+#[inline(never)]
 pub fn avx2() -> Option<&'static dyn Kernels> {
     #[cfg(target_arch = "x86_64")]
     return avx2::Avx2::detect().map(|token| token as _);
@@ -40,6 +43,7 @@ pub fn avx2() -> Option<&'static dyn Kernels> {
 }
 
 /// The NEON backend, on 64-bit Arm.
+#[inline(never)]
 pub fn neon() -> Option<&'static dyn Kernels> {
     #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
     return Some(&neon::Neon);
@@ -48,6 +52,7 @@ pub fn neon() -> Option<&'static dyn Kernels> {
 }
 
 /// The backend that runs on any CPU.
+#[inline(never)]
 pub fn portable() -> &'static dyn Kernels {
     &portable::Portable
 }
