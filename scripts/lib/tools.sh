@@ -40,11 +40,10 @@ use_rust() {
     need_conda "rust-$version-$arch" "rust=$version" "rust-std-$target=$version"
     export PATH=$cache/rust-$version-$arch/bin:$PATH
     export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}/rust-$version
+    export "CARGO_TARGET_${host^^}_UNKNOWN_LINUX_GNU_LINKER=cc"
   fi
-  local variable=CARGO_TARGET_${arch^^}_UNKNOWN_LINUX_GNU
-  if [[ $arch == "$host" ]]; then
-    export "${variable}_LINKER=cc"
-  else
+  if [[ $arch != "$host" ]]; then
+    local variable=CARGO_TARGET_${arch^^}_UNKNOWN_LINUX_GNU
     need_packages qemu-user "gcc-${arch/_/-}-linux-gnu" "libc6-dev-$([[ $arch == aarch64 ]] && echo arm64 || echo amd64)-cross"
     export "${variable}_LINKER=$arch-linux-gnu-gcc" "${variable}_RUNNER=qemu-$arch" QEMU_LD_PREFIX=/usr/$arch-linux-gnu
   fi

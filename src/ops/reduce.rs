@@ -56,7 +56,10 @@ macro_rules! reduction {
             keepdim: bool,
             out: &mut TensorBase<impl StorageMut>,
         ) -> Result<()> {
-            named(stringify!($whole), || write_into(context, Test::$test, x.input(), dims, keepdim, out.resizable()))
+            named(stringify!($whole), || match (dims, keepdim) {
+                (None, false) => write_whole(context, Test::$test, x.input(), out.resizable()),
+                _ => write_into(context, Test::$test, x.input(), dims, keepdim, out.resizable()),
+            })
         }
     };
 }
@@ -148,6 +151,23 @@ fn write_into(
 ) -> Result<()> {
     let mut sizes = Shape::default();
     let reduced = check(&x.layout.sizes, dims, keepdim, &mut sizes)?;
+    write_shaped(context, test, x, reduced, &sizes, out)
+}
+
+/// The commonest call, and often a tiny one, has no shape to work out.
+fn write_whole(context: &Context, test: Test, x: Input<'_>, out: Resizable<'_>) -> Result<()> {
+    write_shaped(context, test, x, u32::MAX, &[], out)
+}
+
+#[inline(always)]
+fn write_shaped(
+    context: &Context,
+    test: Test,
+    x: Input<'_>,
+    reduced: u32,
+    sizes: &[usize],
+    out: Resizable<'_>,
+) -> Result<()> {
     let dtype = out.layout.dtype;
     ensure!(
         matches!(dtype, DType::Bool | DType::U8),
@@ -155,7 +175,7 @@ fn write_into(
         "out",
         "is {dtype}, but must be bool or u8"
     );
-    run(context, test, x, reduced, out.resize(context, &sizes, &[x])?);
+    run(context, test, x, reduced, out.resize(context, sizes, &[x])?);
     Ok(())
 }
 

@@ -20,7 +20,7 @@ const STEP_BYTES: usize = 256 << 10;
 
 /// Writes `miss` where no element that is reduced is a hit, and its opposite elsewhere. Bit `d` of
 /// `dims` is set if dim `d` is reduced; `out` may have those dims or lack them.
-#[inline]
+#[inline(always)]
 pub(crate) fn reduce(
     engine: Engine<'_>,
     probe: &Probe,

@@ -39,14 +39,16 @@ impl Output<'_> {
 impl<'a> Resizable<'a> {
     /// Gives the tensor `sizes`, unless it would then overlap one of `inputs`. This is an
     /// operator's last check: an error changes nothing.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resize(
         self,
         context: &Context,
         sizes: &[usize],
         inputs: &[Input<'_>],
     ) -> Result<Output<'a>> {
-        if !self.layout.sizes.iter().eq(sizes) {
+        if self.layout.sizes.len() != sizes.len()
+            || self.layout.sizes.iter().zip(sizes).any(|(a, b)| a != b)
+        {
             return self.reshape(context, sizes, inputs);
         }
         let memory = self.storage.writable(context, 0)?;
@@ -82,12 +84,13 @@ impl<'a> Resizable<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn check_apart(out: Source<'_>, layout: &Layout, inputs: &[Input<'_>]) -> Result<()> {
     let address = |memory: Source<'_>| memory.pointers().start.addr();
-    let overlaps = |input: &Input<'_>| {
-        overlap::intersect((address(out), layout), (address(input.source), input.layout))
-    };
-    ensure!(!inputs.iter().any(overlaps), Overlap, "out", "overlaps an input");
+    for input in inputs {
+        let overlaps =
+            overlap::intersect((address(out), layout), (address(input.source), input.layout));
+        ensure!(!overlaps, Overlap, "out", "overlaps an input");
+    }
     Ok(())
 }

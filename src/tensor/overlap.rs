@@ -47,7 +47,7 @@ pub(super) fn check_distinct(layout: &Layout) -> Result<()> {
 }
 
 /// Whether two tensors, each given with its lowest address, may share a byte.
-#[inline]
+#[inline(always)]
 pub(super) fn intersect(a: (usize, &Layout), b: (usize, &Layout)) -> bool {
     a.0.max(b.0) < (a.0 + a.1.span).min(b.0 + b.1.span) && elements_intersect(a, b)
 }

@@ -75,11 +75,22 @@ impl Owned {
         Self(Arc::new(Buffer { start: 0, len: allocation.len(), allocation }))
     }
 
+    #[cold]
+    #[inline(never)]
+    fn reallocate(&mut self, context: &Context, bytes: usize) -> Result<()> {
+        let mut copy = Self::zeroed(context, bytes.max(self.0.len))?;
+        copy.bytes_mut().unwrap_or_default()[..self.0.len].copy_from_slice(self.bytes());
+        *self = copy;
+        Ok(())
+    }
+
+    #[inline]
     fn bytes(&self) -> &[u8] {
         &self.0.allocation[self.0.start..][..self.0.len]
     }
 
     /// `None` while a clone shares the buffer.
+    #[inline]
     fn bytes_mut(&mut self) -> Option<&mut [u8]> {
         let buffer = Arc::get_mut(&mut self.0)?;
         Some(&mut buffer.allocation[buffer.start..][..buffer.len])
@@ -152,9 +163,7 @@ impl Write for Owned {
 
     fn writable(&mut self, context: &Context, bytes: usize) -> Result<BorrowedMut<'_>> {
         if bytes > self.0.len || Arc::strong_count(&self.0) > 1 {
-            let old = self.clone();
-            *self = Self::zeroed(context, bytes.max(old.0.len))?;
-            self.bytes_mut().unwrap_or_default()[..old.0.len].copy_from_slice(old.bytes());
+            self.reallocate(context, bytes)?;
         }
         // Nothing else can clone the buffer while `self` is borrowed.
         let bytes = self.bytes_mut().unwrap_or_default();
