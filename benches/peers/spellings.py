@@ -112,7 +112,7 @@ def reduce(case: Case, x: torch.Tensor) -> Spellings:
     ours = partial(getattr(laneops, case.operator), x, dims, out=out)
     if case.operator == "all_finite":
         calls = Spellings(ours, [lambda: torch.all(x.isfinite(), dims, out=out)])
-        calls.numpy = [lambda: np.isfinite(array).all(dims, flags)]
+        calls.numpy = [lambda: np.isfinite(array).all(dims, out=flags)]
     else:
         calls = Spellings(ours, [partial(getattr(torch, name), x, dims, out=out)])
         ufunc = np.logical_or if name == "any" else np.logical_and

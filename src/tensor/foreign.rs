@@ -16,6 +16,7 @@ pub(super) fn target_of<T: Element>(data: &mut [T]) -> Target<'_> {
 }
 
 /// The layout, and the address of its lowest element.
+#[inline(always)]
 fn locate(
     data: *const u8,
     dtype: DType,
@@ -56,6 +57,7 @@ impl<'a> TensorView<'a> {
     ///
     /// The elements lie in one allocation, are initialised, and are not written during `'a`.
     /// Bytes between them are never touched.
+    #[inline(always)]
     pub unsafe fn from_raw_parts(
         data: *const u8,
         dtype: DType,
@@ -78,6 +80,7 @@ impl<'a> TensorViewMut<'a> {
     /// The elements lie in one allocation, are initialised and writable, and nothing else touches
     /// them during `'a`. They may overlap another raw view that is only passed to the same calls,
     /// which then return an error. A bool element may be left with any value that an input held.
+    #[inline(always)]
     pub unsafe fn from_raw_parts(
         data: *mut u8,
         dtype: DType,

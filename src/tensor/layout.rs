@@ -51,6 +51,7 @@ impl Layout {
         Ok(Self { dtype, sizes, strides, order: Some(order), numel, origin: 0, span, contiguous })
     }
 
+    #[inline(always)]
     pub(crate) fn strided(dtype: DType, sizes: &[usize], given: &[isize]) -> Result<Self> {
         let sizes = checked_sizes(dtype, sizes)?;
         let (rank, count) = (sizes.len(), given.len());
@@ -152,6 +153,7 @@ impl Layout {
     }
 }
 
+#[inline(always)]
 fn checked_sizes(dtype: DType, sizes: &[usize]) -> Result<Shape> {
     let sizes = Shape::new(sizes)?;
     ensure!(sizes.fits(dtype.size()), Overflow, "sizes", "{sizes:?} of {dtype} has too many bytes");

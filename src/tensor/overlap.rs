@@ -20,10 +20,13 @@ struct Term {
 }
 
 /// Checks that no two elements of `layout` share memory.
+#[inline]
 pub(super) fn check_distinct(layout: &Layout) -> Result<()> {
-    if layout.contiguous || layout.is_nested() {
-        return Ok(());
-    }
+    if layout.contiguous || layout.is_nested() { Ok(()) } else { check_interleaved(layout) }
+}
+
+#[cold]
+fn check_interleaved(layout: &Layout) -> Result<()> {
     let (sizes, strides) = (layout.sizes, layout.strides());
     let (mut budget, buffer) = (BUDGET, &mut [Term::default(); MAX_RANK]);
     let terms = collect(buffer, layout.steps());

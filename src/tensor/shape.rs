@@ -16,6 +16,7 @@ pub struct Shape {
 }
 
 impl Shape {
+    #[inline(always)]
     pub(crate) fn new(sizes: &[usize]) -> Result<Self> {
         let rank = sizes.len();
         ensure!(rank <= MAX_RANK, Shape, "sizes", "rank {rank} is past the limit of {MAX_RANK}");

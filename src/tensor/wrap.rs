@@ -90,6 +90,7 @@ impl<'a> TensorView<'a> {
         Ok(Self::over(Source::new(&data[used]), layout, false))
     }
 
+    #[inline(always)]
     pub(super) fn over(source: Source<'a>, layout: Layout, holds_bools: bool) -> Self {
         Self { layout, dynamism: Dynamism::Static, storage: Borrowed { source, holds_bools } }
     }
@@ -148,6 +149,7 @@ impl<'a> TensorViewMut<'a> {
     }
 
     /// The elements of `layout` are distinct.
+    #[inline(always)]
     pub(super) fn over(
         target: Target<'a>,
         capacity: usize,

@@ -35,21 +35,25 @@ const ALL_DIMS: i32 = -1;
 /// # Safety
 ///
 /// The tensor keeps the header's contract, as for the three functions below.
+#[inline(always)]
 unsafe fn input<'a>(tensor: TensorArg<'a>, argument: &str) -> Result<TensorView<'a>> {
     // SAFETY: the caller vouches for the tensor.
     unsafe { required(tensor, argument)?.view(argument) }
 }
 
+#[inline(always)]
 unsafe fn output(out: TensorArg<'_>) -> Result<TensorViewMut<'_>> {
     // SAFETY: the caller vouches for the tensor, and operators refuse one that overlaps an input.
     unsafe { required(out, "out")?.view_mut("out") }
 }
 
+#[inline(always)]
 unsafe fn sizes(tensor: TensorArg<'_>, argument: &str) -> Result<PerDim<usize>> {
     // SAFETY: the caller vouches for the tensor.
     unsafe { required(tensor, argument)?.sizes(argument) }
 }
 
+#[inline(always)]
 unsafe fn reduced(dims: *const i64, ndims: i32) -> Result<Option<PerDim<isize>>> {
     // SAFETY: the caller vouches for the array.
     (ndims != ALL_DIMS).then(|| unsafe { PerDim::read(dims, ndims, "dims") }).transpose()

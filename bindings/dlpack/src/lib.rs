@@ -51,6 +51,7 @@ pub struct PerDim<T> {
 
 impl<T: TryFrom<i64> + Copy + Default> PerDim<T> {
     /// Appends `value`.
+    #[inline(always)]
     pub fn push(&mut self, value: i64, argument: &str) -> Result<()> {
         let slot = self.items.get_mut(self.len);
         *slot.ok_or_else(|| refusal!(Shape, "{argument}: has more than {MAX_RANK} dims"))? =
@@ -64,6 +65,7 @@ impl<T: TryFrom<i64> + Copy + Default> PerDim<T> {
     /// # Safety
     ///
     /// `items` is null or points to `len` readable integers.
+    #[inline(always)]
     pub unsafe fn read(items: *const i64, len: i32, argument: &str) -> Result<Self> {
         if !(0..=MAX_RANK as i32).contains(&len) {
             return Err(refusal!(
@@ -118,6 +120,7 @@ const HOST_DEVICES: [i32; 3] = [1, 3, 11];
 
 impl DlTensor {
     /// The dtype, if laneops has it.
+    #[inline]
     pub fn dtype(&self, argument: &str) -> Result<DType> {
         use DType::*;
         let by_size: &[DType] = match self.code {
@@ -140,6 +143,7 @@ impl DlTensor {
     /// # Safety
     ///
     /// `shape` is null or points to `ndim` integers.
+    #[inline(always)]
     pub unsafe fn sizes(&self, argument: &str) -> Result<PerDim<usize>> {
         // SAFETY: the caller vouches for the array.
         unsafe { PerDim::read(self.shape, self.ndim, argument) }
@@ -148,6 +152,7 @@ impl DlTensor {
     /// # Safety
     ///
     /// `shape` and `strides` are null or point to `ndim` integers.
+    #[inline(always)]
     unsafe fn wrap<T>(
         &self,
         argument: &str,
@@ -188,6 +193,7 @@ impl DlTensor {
     /// # Safety
     ///
     /// The struct is truthful, and its elements meet [`TensorView::from_raw_parts`]'s contract.
+    #[inline(always)]
     pub unsafe fn view<'a>(&self, argument: &str) -> Result<TensorView<'a>> {
         // SAFETY: the caller vouches for the arrays and the elements.
         unsafe {
@@ -202,6 +208,7 @@ impl DlTensor {
     /// # Safety
     ///
     /// The struct is truthful, and its elements meet [`TensorViewMut::from_raw_parts`]'s contract.
+    #[inline(always)]
     pub unsafe fn view_mut<'a>(&self, argument: &str) -> Result<TensorViewMut<'a>> {
         // SAFETY: the caller vouches for the arrays and the elements.
         unsafe {

@@ -97,6 +97,7 @@ bool resize(Tensor &out, const Size *sizes, size_t rank) {
 template <typename Size, typename Write>
 bool produce(Stack stack, const Size *sizes, size_t rank, Write write) {
   Tensor &out = stack[stack.size() - 2]->toTensor();
+  if (std::equal(sizes, sizes + rank, out.sizes().begin(), out.sizes().end())) return succeeded(write(View(out)));
   SizesType before[LANEOPS_MAX_RANK];
   std::copy(out.sizes().begin(), out.sizes().end(), before);
   if (!resize(out, sizes, rank)) return false;
@@ -133,7 +134,11 @@ bool any(Stack stack, const int64_t *dims, int32_t ndims, bool keepdim) {
   return unary(stack, laneops_any_shape, laneops_any_out, dims, ndims, keepdim);
 }
 
-bool any_all(Stack stack) { return any(stack, nullptr, LANEOPS_ALL_DIMS, false); }
+bool any_all(Stack stack) {
+  return produce<int64_t>(stack, nullptr, 0, [&](const View &out) {
+    return laneops_any_out(context(), View(stack[0]->toTensor()), nullptr, LANEOPS_ALL_DIMS, false, out);
+  });
+}
 
 bool any_dim(Stack stack) {
   const int64_t dim = stack[1]->toInt();

@@ -167,12 +167,14 @@ impl<'py> Lent<'py> {
         Ok(lent(opened, Keeper::Capsule { _capsule: capsule }))
     }
 
+    #[inline(always)]
     pub fn view(&self) -> Result<TensorView<'_>> {
         // SAFETY: the exporter vouches for the tensor while it is kept. As with any library that
         // releases the GIL, the program must not write it from another thread meanwhile.
         Ok(unsafe { self.tensor.as_ref().view(self.argument) }?)
     }
 
+    #[inline(always)]
     pub fn view_mut(&mut self) -> Result<TensorViewMut<'_>> {
         if self.flags & NOT_WRITABLE != 0 {
             return Err(refusal!(InvalidArgument, "{}: is read-only", self.argument).into());
