@@ -74,8 +74,8 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut [u8], stores: Stores) {
     let (lines, rest) = out[head..].as_chunks_mut::<STEP>();
     let ragged = !rest.is_empty();
     for (line, bytes) in lines.iter_mut().zip(bytes[head..].as_chunks::<STEP>().0) {
-        prefetch(s, bytes);
         if stores == Stores::Streaming {
+            prefetch(s, bytes);
             for at in (0..STEP).step_by(S::BYTES) {
                 s.stream_by_lane([s.load(&bytes[at..])], &mut line[at..]);
             }
@@ -96,7 +96,7 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut [u8], stores: Stores) {
 #[inline(always)]
 pub(super) fn copy_run<S: Simd>(s: S, bytes: &[u8], out: &mut [u8]) {
     if bytes.len() >= 2 * STEP {
-        return copy_long(s, bytes, out, Stores::Cached);
+        return out.copy_from_slice(bytes);
     }
     super::overlapping!(at in bytes.len(), by S::BYTES, {
         s.store(s.load(&bytes[at..]), &mut out[at..]);

@@ -2,7 +2,7 @@
 
 use super::{CACHE_LINE, overlapping, permute, prefetch};
 use crate::vector::{Simd, each_position, vectorize, vectors};
-use crate::{LANE, Nest, Stores, Transfer};
+use crate::{LANE, Nest, Stores, Target, Transfer};
 
 /// Shorter rows have too few whole cache lines to gain from streaming.
 const STREAMED_ROW: usize = 256;
@@ -11,6 +11,9 @@ const STREAMED_ROW: usize = 256;
 const fn has_vector_form<S: Simd>(ways: usize) -> bool {
     S::SHUFFLES || ways.is_power_of_two()
 }
+
+/// Up to this many rows, two vectors of each fit the registers.
+const FEW_ROWS: usize = 4;
 
 /// How far ahead to prefetch each of several streams.
 const AHEAD: usize = 512;
@@ -54,11 +57,16 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
     } else if transfer.stores == Stores::Streaming && len >= STREAMED_ROW {
         each_row!(|rows, out| stream_rows::<S, W, N>(s, rows, rows[0].len(), out));
     } else {
-        each_row!(|rows, out| overlapping!(at in rows[0].len(), by S::BYTES, {
-            let out = &mut out[N * at..][..N * S::BYTES];
-            prefetch(s, out);
-            store_woven::<S, W, N>(s, load_rows(s, rows, at), out, Stores::Cached);
-        }));
+        each_row!(|rows, out| {
+            let done = weave_pairs::<S, W, N>(s, rows, 0, out, Stores::Cached);
+            if done < rows[0].len() {
+                overlapping!(at in done, to rows[0].len(), by S::BYTES, {
+                    let out = &mut out[N * at..][..N * S::BYTES];
+                    prefetch(s, out);
+                    store_woven::<S, W, N>(s, load_rows(s, rows, at), out, Stores::Cached);
+                });
+            }
+        });
     }
 }
 
@@ -90,6 +98,38 @@ fn interleave_lanes<S: Simd, const W: usize, const N: usize>(
             s.fence();
         }
     });
+}
+
+/// With few rows the loop itself costs as much as the work, so this takes two vectors of each at a
+/// time, from byte `at` on. Returns where it stopped.
+#[inline(always)]
+fn weave_pairs<S: Simd, const W: usize, const N: usize>(
+    s: S,
+    rows: [&[u8]; N],
+    mut at: usize,
+    out: &mut [u8],
+    stores: Stores,
+) -> usize {
+    if N > FEW_ROWS {
+        return at;
+    }
+    let end = rows[0].len().saturating_sub(2 * S::BYTES - 1);
+    while at < end {
+        let (mut pairs, out) = (rows, &mut out[N * at..N * (at + 2 * S::BYTES)]);
+        for row in &mut pairs {
+            *row = &row[at..at + 2 * S::BYTES];
+            s.prefetch(row, AHEAD);
+        }
+        if stores == Stores::Cached {
+            prefetch(s, out);
+        }
+        let (first, second) =
+            (vectors!(s, |i| s.load(pairs[i])), vectors!(s, |i| s.load(&pairs[i][S::BYTES..])));
+        store_woven::<S, W, N>(s, first, out, stores);
+        store_woven::<S, W, N>(s, second, &mut out[N * S::BYTES..], stores);
+        at += 2 * S::BYTES;
+    }
+    at
 }
 
 #[inline(always)]
@@ -127,7 +167,7 @@ fn stream_rows<S: Simd, const W: usize, const N: usize>(
     let address = out.as_ptr().addr();
     let head = (0..LANE / W).find(|k| (address + k * N * W).is_multiple_of(LANE)).unwrap_or(0);
     weave_elements::<W, N>(rows, 0..head, out);
-    let mut at = head * W;
+    let mut at = weave_pairs::<S, W, N>(s, rows, head * W, out, Stores::Streaming);
     while at <= len - S::BYTES {
         let out = &mut out[N * at..][..N * S::BYTES];
         store_woven::<S, W, N>(s, load_rows(s, rows, at), out, Stores::Streaming);
@@ -175,21 +215,53 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
                 }
                 return;
             }
-            overlapping!(at in len, by S::BYTES, {
-                            let woven = &woven[N * at..][..N * S::BYTES];
-                            for line in (0..N * S::BYTES).step_by(CACHE_LINE) {
-             s.prefetch(woven, ahead.wrapping_add(line));
+            let mut done = 0;
+            if N <= FEW_ROWS {
+                for woven in woven.chunks_exact(2 * N * S::BYTES) {
+                    unweave_vectors::<S, W, N, 2>(s, woven, ahead, &mut target, to + done, offsets);
+                    done += 2 * S::BYTES;
+                }
             }
-                            let rows = match s.load_structured(W, woven) {
-                                Some(rows) => rows,
-                                None => permute::deinterleave::<S, W, N>(s, s.load_by_lane(woven)),
-                            };
-                            for i in 0..N {
-                                let out = target.bytes((to + at).wrapping_add_signed(offsets[i]), S::BYTES);
-                                s.prefetch(out, AHEAD / 2);
-                                s.store(rows[i], out);
-                            }
-                        });
+            if done < len {
+                overlapping!(at in done, to len, by S::BYTES, {
+                    unweave_vectors::<S, W, N, 1>(s, &woven[N * at..], ahead, &mut target, to + at, offsets);
+                });
+            }
         });
     });
+}
+
+/// Writes `VECTORS` vectors to each of the rows at `offsets` from `to`.
+#[inline(always)]
+fn unweave_vectors<S: Simd, const W: usize, const N: usize, const VECTORS: usize>(
+    s: S,
+    woven: &[u8],
+    ahead: usize,
+    target: &mut Target<'_>,
+    to: usize,
+    offsets: [isize; N],
+) {
+    let woven = &woven[..VECTORS * N * S::BYTES];
+    for line in 0..woven.len().div_ceil(CACHE_LINE) {
+        s.prefetch(woven, ahead.wrapping_add(line * CACHE_LINE));
+    }
+    let first = load_unwoven::<S, W, N>(s, woven);
+    let second =
+        if VECTORS > 1 { load_unwoven::<S, W, N>(s, &woven[N * S::BYTES..]) } else { first };
+    for i in 0..N {
+        let out = target.bytes(to.wrapping_add_signed(offsets[i]), VECTORS * S::BYTES);
+        s.prefetch(out, AHEAD / 2);
+        s.store(first[i], out);
+        if VECTORS > 1 {
+            s.store(second[i], &mut out[S::BYTES..]);
+        }
+    }
+}
+
+#[inline(always)]
+fn load_unwoven<S: Simd, const W: usize, const N: usize>(s: S, woven: &[u8]) -> [S::Vector; N] {
+    match s.load_structured(W, woven) {
+        Some(rows) => rows,
+        None => permute::deinterleave::<S, W, N>(s, s.load_by_lane(woven)),
+    }
 }

@@ -132,9 +132,12 @@ impl<S: Simd> ByteShuffler for S {
 /// Runs `body` with `at` at each multiple of `step`, except that the last piece is moved back to
 /// end at `len`. Needs `step <= len`.
 macro_rules! overlapping {
-    ($at:ident in $len:expr, by $step:expr, $body:block) => {{
+    ($at:ident in $len:expr, by $step:expr, $body:block) => {
+        $crate::kernels::overlapping!($at in 0, to $len, by $step, $body)
+    };
+    ($at:ident in $start:expr, to $len:expr, by $step:expr, $body:block) => {{
         let (step, last) = ($step, $len - $step);
-        let mut next = 0;
+        let mut next = $start;
         loop {
             let $at = if next < last { next } else { last };
             $body
