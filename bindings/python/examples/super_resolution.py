@@ -43,9 +43,7 @@ def main() -> None:
     print(f"The outputs are identical ({laneops.backend()}, one thread).")
     for name, modules, x in [("shuffle", shuffles, body(frame)), ("network", networks, frame)]:
         stock, ours = milliseconds(modules, x)
-        print(
-            f"{name}: PyTorch {stock:.2f} ms, laneops {ours:.2f} ms, saved {stock - ours:.2f} ms"
-        )
+        print(f"{name}: PyTorch {stock:.2f} ms, laneops {ours:.2f} ms, saved {stock - ours:.2f} ms")
 
 
 if __name__ == "__main__":
