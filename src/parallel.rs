@@ -1,6 +1,8 @@
 //! Shares pieces of work between threads. This is the only user of rayon.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 pub(crate) use rayon::ThreadPool;
 
@@ -8,6 +10,9 @@ use crate::error::{Result, ensure, error};
 
 /// More threads than this is a mistake, and starting them could take minutes.
 const MAX_THREADS: usize = 1024;
+
+/// How long the caller waits for its helpers before it goes to sleep.
+const LONGEST_SPIN: Duration = Duration::from_micros(100);
 
 /// Where pieces of work may run.
 #[derive(Clone, Debug)]
@@ -91,10 +96,29 @@ impl Team<'_> {
         self.on_each_thread(&|| std::iter::from_fn(next).for_each(&work));
     }
 
-    fn on_each_thread<'a>(self, task: &'a (dyn Fn() + Sync)) {
-        let share = |scope: &rayon::Scope<'a>| {
-            (1..self.size).for_each(|_| scope.spawn(move |_| task()));
+    fn on_each_thread(self, task: &(dyn Fn() + Sync)) {
+        let busy = AtomicUsize::new(0);
+        let help = || {
+            busy.fetch_add(1, Relaxed);
             task();
+            busy.fetch_sub(1, Relaxed);
+        };
+        self.in_scope(&help, || {
+            task();
+            // The helpers are on their last pieces, which end sooner than a sleeping thread wakes.
+            let start = Instant::now();
+            while busy.load(Relaxed) > 0 && start.elapsed() < LONGEST_SPIN {
+                std::hint::spin_loop();
+            }
+            // Rayon learns that the last has finished a moment later.
+            std::thread::yield_now();
+        });
+    }
+
+    fn in_scope<'a>(self, help: &'a (dyn Fn() + Sync), own: impl FnOnce()) {
+        let share = |scope: &rayon::Scope<'a>| {
+            (1..self.size).for_each(|_| scope.spawn(move |_| help()));
+            own();
         };
         match self.pool {
             Some(pool) => pool.in_place_scope(share),

@@ -52,7 +52,7 @@ thresholds! {
     /// Reductions use threads from this many bytes of input.
     parallel_reduce_bytes = 4 << 20,
     /// Fills use threads from this many bytes.
-    parallel_fill_bytes = 16 << 20,
+    parallel_fill_bytes = 4 << 20,
     /// Random numbers use threads from this many bytes of Philox blocks, 16 to a block.
     parallel_random_bytes = 1 << 20,
     /// Shuffles, permutes and repeats write past the cache from this many bytes, counted likewise.

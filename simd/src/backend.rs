@@ -5,6 +5,9 @@ use crate::{Axis, Draw, Marks, Nest, Probe, Rows, Source, Target};
 /// The bytes that one shuffle instruction can rearrange.
 pub const LANE: usize = 16;
 
+/// The size of a cache line on the CPUs that the loops are tuned for.
+pub const CACHE_LINE: usize = 64;
+
 /// The most rows that [`Kernels::interleave`] and [`Kernels::deinterleave`] take.
 pub const MAX_WAYS: usize = 8;
 
@@ -69,32 +72,26 @@ pub trait Kernels: Sync {
 
 /// Rearranges small blocks by table, whatever the permutation.
 pub trait ByteShuffler: Sync {
-    /// At each position, builds every chunk from its share of `windows`, taken in order.
-    fn shuffle(&self, transfer: Transfer<'_>, chunks: &[Chunk], windows: &[Window]);
+    /// At each position, rearranges a block for each turn of `band`.
+    fn shuffle(&self, transfer: Transfer<'_>, band: Axis, table: ShuffleTable<'_>);
 }
 
-/// [`LANE`] bytes of a block's output.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Chunk {
-    /// The offset from the position in the target.
-    pub target: usize,
-    /// How many windows it draws on.
-    pub windows: usize,
+/// How to build a block's output. Each *chunk* of it is a vector, whose lanes pick their bytes from
+/// *windows* of the input, which are lanes too.
+#[derive(Clone, Copy, Debug)]
+pub struct ShuffleTable<'a> {
+    /// Each chunk's offset from the block in the target.
+    pub chunks: &'a [isize],
+    /// How many windows each lane of a chunk draws on; at least one.
+    pub window_counts: &'a [u8],
+    /// Each window's offset from the block in the source: chunk by chunk, with the lanes alternating.
+    pub windows: &'a [isize],
+    /// For each window, which of its bytes each byte of the lane takes, or [`SKIP`].
+    pub picks: &'a [[u8; LANE]],
 }
 
-/// [`LANE`] bytes of a block's input, and where they go in a [`Chunk`].
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Window {
-    /// The offset from the position in the source.
-    pub source: usize,
-    /// For each byte of the chunk, the byte of this window that it takes, or [`Self::SKIP`].
-    pub picks: [u8; LANE],
-}
-
-impl Window {
-    /// Marks a byte that comes from another window.
-    pub const SKIP: u8 = 0x80;
-}
+/// The pick that takes no byte.
+pub const SKIP: u8 = 0x80;
 
 /// The two sides of a copy, and the positions at which a kernel does its work.
 #[derive(Debug)]

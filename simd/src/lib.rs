@@ -24,7 +24,8 @@ mod vector;
 
 pub use arch::{avx2, hifi, neon, portable};
 pub use backend::{
-    ByteShuffler, Chunk, Counts, Kernels, LANE, MAX_WAYS, Stores, Tally, Transfer, Width, Window,
+    ByteShuffler, CACHE_LINE, Counts, Kernels, LANE, MAX_WAYS, SKIP, ShuffleTable, Stores, Tally,
+    Transfer, Width,
 };
 pub use draw::{BLOCK_BYTES, Draw, Float, GROUP_BLOCKS, Integers, Number};
 pub use memory::{Source, Target};

@@ -1,5 +1,6 @@
 //! The arguments of the searching kernels.
 
+use crate::memory::Steps;
 use crate::{Source, Width};
 
 /// The bytes past its results that [`fold_rows`](crate::Kernels::fold_rows) may overwrite.
@@ -42,6 +43,11 @@ impl<'a> Rows<'a> {
     /// `count` adjacent rows of `len` bytes, from the start of `bytes`.
     pub fn adjacent(bytes: &'a [u8], len: usize, count: usize) -> Self {
         Self { source: Source::new(bytes), start: 0, len, stride: len, count }
+    }
+
+    #[inline(always)]
+    pub(crate) fn steps(self) -> Steps {
+        Steps { len: self.count, step: self.stride as isize }
     }
 
     #[inline(always)]

@@ -69,7 +69,7 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     /// Whether [`shuffle`](Self::shuffle) is one instruction.
     const SHUFFLES: bool = true;
     /// The Philox blocks that one vector holds a word of.
-    const PHILOX_BLOCKS: usize = 4;
+    const PHILOX_BLOCKS: usize = Self::BYTES / 4;
 
     /// Calls `kernel` in a function of its own, compiled for this instruction set.
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
@@ -81,7 +81,7 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     fn zip(self, width: usize, a: Self::Vector, b: Self::Vector) -> [Self::Vector; 2];
     /// The inverse of [`zip`](Self::zip): the even elements, then the odd.
     fn unzip(self, width: usize, a: Self::Vector, b: Self::Vector) -> [Self::Vector; 2];
-    /// In each lane, takes the bytes that `picks` names, and zero for [`SKIP`](crate::Window::SKIP).
+    /// In each lane, takes the bytes that `picks` names, and zero for [`SKIP`](crate::SKIP).
     fn shuffle(self, v: Self::Vector, picks: Self::Vector) -> Self::Vector;
     /// Bytes of `set` where `mask` is all ones, and of `clear` where it is zero.
     fn select(self, mask: Self::Vector, set: Self::Vector, clear: Self::Vector) -> Self::Vector;
@@ -206,12 +206,14 @@ macro_rules! vectors {
     }};
 }
 
-/// Runs `body` at each position of a [`Nest`](crate::Nest), inlined.
+/// [`Transfer::for_each`](crate::Transfer::for_each), with `body` inlined.
 macro_rules! each_position {
-    ($nest:expr, |$from:ident, $to:ident| $body:expr) => {
-        $nest.for_each(
+    ($transfer:expr, $reads:expr, $writes:expr, |$source:ident, $target:ident| $body:expr) => {
+        $transfer.for_each(
+            $reads,
+            $writes,
             #[inline(always)]
-            |$from, $to| $body,
+            |$source, mut $target| $body,
         )
     };
 }

@@ -10,14 +10,12 @@
 //! | several short loops | shuffle by table |
 //! | anything else | copy runs of one element |
 
-use laneops_simd::{Kernels, LANE, Nest, Source, Stores, Target, Transfer, Width};
+use laneops_simd::{CACHE_LINE, Kernels, LANE, Nest, Source, Stores, Target, Transfer, Width};
 
 use super::{Walk, blocks, shuffle, transpose};
 use crate::context::Engine;
 use crate::parallel::Team;
 use crate::tensor::Output;
-
-const CACHE_LINE: usize = 64;
 
 /// What a copy needs besides its loops.
 pub(super) struct Copier<'a> {
@@ -153,6 +151,11 @@ impl Copier<'_> {
         let run = inner.len * width.bytes();
         if inner.source != 0 {
             return false;
+        } else if run < CACHE_LINE
+            && !run.is_multiple_of(LANE)
+            && shuffle::shuffle(self, walk, width.bytes())
+        {
+            // Short runs would take overlapping stores, where a table makes whole ones.
         } else if run < LONG_RUN {
             kernels.broadcast(self.transfer(walk.outer(1)), width, inner.len);
         } else {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use laneops_simd::{Marks, Probe, Source, Width};
 
 use super::copy::{self, copy_piece};
-use super::search::{MAX_MARKS, Search};
+use super::search::{Folded, MAX_MARKS, Search};
 use super::{Scratch, Walk};
 use crate::context::Engine;
 use crate::parallel::{Team, lock};
@@ -85,20 +85,20 @@ fn reduce_in_tiles(
     } else {
         search.marks_per_tile(team.map(|team| team.piece(kept.count())))
     };
-    let tiles = kept.tiles(marks_per_tile);
+    let (tiles, folded) = (kept.tiles(marks_per_tile), &mut None);
     match team {
         Some(team) if tiles.len() * team.piece(bytes) * 2 >= bytes || reduced.axes().is_empty() => {
             let out = Mutex::new(out);
             team.run(tiles, |tile| {
                 let marks = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];
-                steps.run(&tile, marks);
+                steps.run(&tile, marks, &mut None);
                 write_out(marks, tile, &mut lock(&out));
             });
         }
         _ => tiles.for_each(|tile| {
-            let run = |marks: &mut [u8]| match team {
+            let mut run = |marks: &mut [u8]| match team {
                 Some(team) => steps.share(team, &tile, marks),
-                None => steps.run(&tile, marks),
+                None => steps.run(&tile, marks, folded),
             };
             if tile.packs(1) && spread.axes().is_empty() {
                 run(out.target.bytes(tile.target, tile.count()));
@@ -123,8 +123,8 @@ impl Steps<'_> {
         self.reduced.tiles(self.search.positions_per_step(tile.count(), self.step_bytes))
     }
 
-    fn mark(&self, tile: &Walk, step: &Walk, bytes: &mut [u8], merge: bool) {
-        self.search.mark(tile, step, Marks { bytes, miss: self.miss, merge });
+    fn mark(&self, tile: &Walk, step: &Walk, bytes: &mut [u8], merge: bool, folded: &mut Folded) {
+        self.search.mark(tile, step, Marks { bytes, miss: self.miss, merge }, folded);
     }
 
     fn all_hit(&self, marks: &[u8]) -> bool {
@@ -133,19 +133,19 @@ impl Steps<'_> {
         !self.search.kernels.find(&misses, marks)
     }
 
-    fn run(&self, tile: &Walk, marks: &mut [u8]) {
+    fn run(&self, tile: &Walk, marks: &mut [u8], folded: &mut Folded) {
         for (index, step) in self.of(tile).enumerate() {
             if index > 0 && self.all_hit(marks) {
                 return;
             }
-            self.mark(tile, &step, marks, index > 0);
+            self.mark(tile, &step, marks, index > 0, folded);
         }
     }
 
     /// Takes the first step alone, since an early hit would not repay waking the team.
     fn share(&self, team: Team<'_>, tile: &Walk, marks: &mut [u8]) {
         let mut steps = self.of(tile);
-        steps.next().into_iter().for_each(|first| self.mark(tile, &first, marks, false));
+        steps.next().into_iter().for_each(|first| self.mark(tile, &first, marks, false, &mut None));
         if steps.len() == 0 || self.all_hit(marks) {
             return;
         }
@@ -153,7 +153,7 @@ impl Steps<'_> {
         team.run(steps.take_while(|_| !decided.load(Relaxed)), |step| {
             let own = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];
             own.copy_from_slice(&lock(&shared));
-            self.mark(tile, &step, own, true);
+            self.mark(tile, &step, own, true, &mut None);
             let mut shared = lock(&shared);
             for (mark, own) in shared.iter_mut().zip(own) {
                 *mark = self.miss ^ ((*mark ^ self.miss) | (*own ^ self.miss));

@@ -14,6 +14,9 @@ pub(super) const MAX_MARKS: usize = 8192;
 const FOLD_BYTES: usize = 8192;
 const STAGE_BYTES: usize = 16 << 10;
 
+/// Where rows are folded. It is made on first use, and lasts from tile to tile.
+pub(super) type Folded = Option<Scratch<{ FOLD_BYTES + FOLD_SLACK }>>;
+
 /// Rows of this many bytes are searched as fast on their own as folded.
 const LONG_ROW: usize = 512;
 
@@ -132,14 +135,21 @@ impl<'a> Search<'a> {
     }
 
     /// Marks the results of `tile` for which `step` holds a hit.
-    pub(super) fn mark(&self, tile: &Walk, step: &Walk, marks: Marks<'_>) {
+    pub(super) fn mark(&self, tile: &Walk, step: &Walk, marks: Marks<'_>, folded: &mut Folded) {
         match self.method {
-            Method::Stage { rows_inside } => self.stage(tile, step, rows_inside, marks),
-            _ => self.search(self.source, tile, step, marks),
+            Method::Stage { rows_inside } => self.stage(tile, step, rows_inside, marks, folded),
+            _ => self.search(self.source, tile, step, marks, folded),
         }
     }
 
-    fn stage(&self, tile: &Walk, step: &Walk, rows_inside: bool, marks: Marks<'_>) {
+    fn stage(
+        &self,
+        tile: &Walk,
+        step: &Walk,
+        rows_inside: bool,
+        marks: Marks<'_>,
+        folded: &mut Folded,
+    ) {
         let size = self.probe.width.bytes();
         let (inner, outer) = if rows_inside { (step, tile) } else { (tile, step) };
         let mut both = Walk::at(tile.source + step.source, 0);
@@ -152,15 +162,22 @@ impl<'a> Search<'a> {
         within.push(inner.count(), size as isize, 0);
         between.push(outer.count(), (inner.count() * size) as isize, 0);
         let (step, tile) = if rows_inside { (within, between) } else { (between, within) };
-        self.search(Source::new(&staged.0), &tile, &step, marks);
+        self.search(Source::new(&staged.0), &tile, &step, marks, folded);
     }
 
-    fn search(&self, source: Source<'_>, tile: &Walk, step: &Walk, marks: Marks<'_>) {
+    fn search(
+        &self,
+        source: Source<'_>,
+        tile: &Walk,
+        step: &Walk,
+        marks: Marks<'_>,
+        folded: &mut Folded,
+    ) {
         let geometry = Geometry::new(self.probe.width.bytes(), tile, step);
         let Geometry { row_bytes, across, down } = geometry;
         let (Marks { bytes, miss, mut merge }, start) = (marks, tile.source + step.source);
         if geometry.folds(self.kernels) && bytes.len() * row_bytes <= FOLD_BYTES {
-            let mut folded = Scratch::<{ FOLD_BYTES + FOLD_SLACK }>::ZEROED;
+            let folded = folded.get_or_insert_with(|| Scratch::ZEROED);
             let (len, batch) = (across.len * row_bytes, tile.axis(1));
             Nest { source: start, target: 0, axes: &down[1..] }.for_each(|start, _| {
                 let mut to = 0;

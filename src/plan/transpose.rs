@@ -4,22 +4,15 @@
 //! that are written. Either may come from several loops, so kernels take a table of their offsets.
 //! Each function returns whether it fits the walk, whose innermost loop is adjacent in the target.
 
-use laneops_simd::{Axis, LANE, MAX_WAYS, Width};
+use laneops_simd::{Axis, CACHE_LINE, LANE, MAX_WAYS, Width};
 
 use super::Walk;
 use super::blocks::{self, Block};
 use super::copy::Copier;
+use super::walk::{source_step, target_step};
 
 /// The most rows or columns in a block of a transpose.
 const MAX_LINES: usize = 128;
-
-fn source_step(axis: &Axis) -> isize {
-    axis.source
-}
-
-fn target_step(axis: &Axis) -> isize {
-    axis.target
-}
 
 /// Offsets of rows or columns.
 struct Lines<const CAPACITY: usize> {
@@ -152,11 +145,11 @@ fn take_lines(
             break;
         }
         let room = MAX_LINES / lines.len;
-        // Whole tiles of 16 bytes leave nothing to overlap but the very last.
+        // Whole cache lines leave nothing to overlap but the very last.
         block[index] = if axis.len <= room {
             axis.len
         } else {
-            blocks::even_part(axis.len, room / 2).next_multiple_of(LANE / size).min(room)
+            blocks::even_part(axis.len, room / 2).next_multiple_of(CACHE_LINE / size).min(room)
         };
         lines.repeat(block[index], other(&axis));
         if block[index] < axis.len {

@@ -13,6 +13,14 @@ pub(crate) struct Walk {
     axes: [Axis; MAX_AXES],
 }
 
+pub(super) fn source_step(axis: &Axis) -> isize {
+    axis.source
+}
+
+pub(super) fn target_step(axis: &Axis) -> isize {
+    axis.target
+}
+
 impl Walk {
     /// A single position.
     #[inline]

@@ -194,21 +194,33 @@ impl Simd for Avx2 {
             Some(self.join(low, high))
         }
 
-        // A Philox word is the low half of a 64-bit element, where the multiplier reads it. The
-        // high halves hold rubbish, which is cheaper than packing after every round.
+        // Gathering the halves swaps the middle two blocks of each lane. So words 2 and 3 are kept
+        // in that order, and words 0 and 1 in the plain one: each round feeds one pair from the other.
         fn philox_multiply(self, words: V, factor: u32) -> [V; 2] {
-            let product = _mm256_mul_epu32(words, self.splat(factor.into()));
-            [_mm256_shuffle_epi32::<0b10_11_00_01>(product), product]
+            let factor = self.splat(factor.into());
+            let (even, odd) = (_mm256_mul_epu32(words, factor), _mm256_mul_epu32(self.shr64::<32>(words), factor));
+            let [low, high] = self.unzip(4, even, odd);
+            [high, low]
         }
 
-        fn philox_offsets(self) -> V { _mm256_setr_epi64x(0, 2, 1, 3) }
+        fn philox_offsets(self) -> V { _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7) }
     }
 
     #[inline(always)]
     fn philox_store(self, [a, b, c, d]: [V; 4], out: &mut [u8]) {
-        let [first, second] = self.unzip(4, self.unzip(4, a, b)[0], self.unzip(4, c, d)[0]);
-        self.store(first, out);
-        self.store(second, &mut out[32..]);
+        let (fronts, backs) = (self.zip(4, a, b), self.zip(4, c, d));
+        // SAFETY: `self` proves AVX2, and these touch no memory.
+        let blocks = unsafe {
+            [
+                _mm256_unpacklo_epi64(fronts[0], backs[0]),
+                _mm256_alignr_epi8::<8>(backs[1], fronts[0]),
+                _mm256_blend_epi32::<0b1100_1100>(fronts[1], backs[0]),
+                _mm256_unpackhi_epi64(fronts[1], backs[1]),
+            ]
+        };
+        for (i, pair) in blocks.into_iter().enumerate() {
+            self.store(pair, &mut out[i * 32..]);
+        }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Copies runs of bytes. The run's size picks a loop, once, so that no copy branches on it.
 
-use super::{CACHE_LINE, bytes_to_align, prefetch};
+use super::{bytes_to_align, overlapping, prefetch};
+use crate::memory::Steps;
 use crate::vector::{Simd, each_position, vectorize, with_const};
-use crate::{LANE, Stores, Transfer};
+use crate::{CACHE_LINE, LANE, Stores, Transfer};
 
 /// The bytes that one turn of the loop for long runs moves.
 const STEP: usize = 2 * CACHE_LINE;
@@ -10,16 +11,26 @@ const STEP: usize = 2 * CACHE_LINE;
 /// Shorter runs have too few whole cache lines to gain from streaming.
 const STREAMED_RUN: usize = 1024;
 
+/// Runs `body` on the `run` bytes at each position.
+macro_rules! each_run {
+    ($transfer:ident, $run:expr, |$bytes:ident, $out:ident| $body:expr) => {
+        each_position!($transfer, (Steps::ONE, $run), (Steps::ONE, $run), |source, target| {
+            let ($bytes, $out) = (source.get(0), target.get(0));
+            $body
+        })
+    };
+}
+
 pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
     if run >= STREAMED_RUN && transfer.stores == Stores::Streaming {
-        return stream_runs(s, transfer, run);
+        return vectorize!(s, {
+            each_run!(transfer, run, |bytes, out| copy_long(s, bytes, out, Stores::Streaming));
+            s.fence();
+        });
     }
     if run >= 2 * STEP {
         return vectorize!(s, {
-            let Transfer { source, mut target, nest, .. } = transfer;
-            each_position!(nest, |from, to| {
-                copy_long(s, source.bytes(from, run), target.bytes(to, run), Stores::Cached)
-            });
+            each_run!(transfer, run, |bytes, out| copy_long(s, bytes, out, Stores::Cached));
         });
     }
     with_const!(P = 1usize << run.ilog2(), [1, 2, 4, 8, 16, 32, 64, 128], {
@@ -38,10 +49,8 @@ fn copy_short<S: Simd, const P: usize, const LONGER: bool>(
     run: usize,
 ) {
     vectorize!(s, {
-        let Transfer { source, mut target, nest, .. } = transfer;
         let run = if LONGER { run.max(P) } else { P };
-        each_position!(nest, |from, to| {
-            let (bytes, out) = (source.bytes(from, run), target.bytes(to, run));
+        each_run!(transfer, run, |bytes, out| {
             if P >= LANE {
                 prefetch(s, &bytes[..P]);
                 prefetch(s, &out[..P]);
@@ -51,16 +60,6 @@ fn copy_short<S: Simd, const P: usize, const LONGER: bool>(
                 out[run - P..].copy_from_slice(&bytes[run - P..]);
             }
         });
-    });
-}
-
-fn stream_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
-    vectorize!(s, {
-        let Transfer { source, mut target, nest, .. } = transfer;
-        each_position!(nest, |from, to| {
-            copy_long(s, source.bytes(from, run), target.bytes(to, run), Stores::Streaming)
-        });
-        s.fence();
     });
 }
 
@@ -96,9 +95,9 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut [u8], stores: Stores) {
 #[inline(always)]
 pub(super) fn copy_run<S: Simd>(s: S, bytes: &[u8], out: &mut [u8]) {
     if bytes.len() >= 2 * STEP {
-        return out.copy_from_slice(bytes);
+        return copy_long(s, bytes, out, Stores::Cached);
     }
-    super::overlapping!(at in bytes.len(), by S::BYTES, {
+    overlapping!(at in bytes.len(), by S::BYTES, {
         s.store(s.load(&bytes[at..]), &mut out[at..]);
     });
 }

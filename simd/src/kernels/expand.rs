@@ -5,9 +5,9 @@
 
 use super::copy::copy_run;
 use super::fill::fill_run;
-use super::width;
+use super::{PREFETCH_BYTES, width};
 use crate::vector::{Simd, vectorize, with_const};
-use crate::{Stores, Tally, Target};
+use crate::{LANE, Stores, Tally, Target};
 
 /// Zero counts are skipped this many at a time.
 const GROUP: usize = 16;
@@ -145,17 +145,22 @@ pub(super) fn runs<S: Simd, const C: usize>(
 }
 
 fn expand<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out: &mut [u8]) {
-    let len = (counts.len() / C).max(1);
     // Twice the mean covers counts that are spread evenly.
-    match (2 * out.len().div_ceil(len)).div_ceil(items.step::<S>()) {
+    let typical = (2 * out.len()).div_ceil((counts.len() / C).max(1));
+    match typical.div_ceil(items.step::<S>()) {
+        // A store that straddles two vectors costs double, and a lane does that less often.
+        _ if (items.size()..=LANE).contains(&typical) && S::LANES > 1 => {
+            expand_by::<S, C, 0>(s, counts, items, out)
+        }
         0 | 1 => expand_by::<S, C, 1>(s, counts, items, out),
         2 => expand_by::<S, C, 2>(s, counts, items, out),
         _ => expand_by::<S, C, 4>(s, counts, items, out),
     }
 }
 
-/// Makes `STORES` stores for every item that they cover, and leaves the others to a slower path.
-fn expand_by<S: Simd, const C: usize, const STORES: usize>(
+/// Stores `VECTORS` vectors, or with none one lane, for every item that they cover. The other items
+/// take a slower path.
+fn expand_by<S: Simd, const C: usize, const VECTORS: usize>(
     s: S,
     counts: &[u8],
     items: impl Items,
@@ -164,35 +169,38 @@ fn expand_by<S: Simd, const C: usize, const STORES: usize>(
     vectorize!(s, {
         let (items, len, mut target, mut at) = (items, out.len(), Target::new(out), 0);
         let (size, step) = (items.size(), items.step::<S>());
-        let (covered, reach) = ((STORES * step / size) as u64, (STORES - 1) * step + S::BYTES);
-        let room = (len + 1).saturating_sub(reach);
-        let (groups, rest) = counts.as_chunks::<C>().0.as_chunks::<GROUP>();
+        let (covered, reach) = match VECTORS {
+            0 => (step.min(LANE) / size, LANE),
+            _ => (VECTORS * step / size, (VECTORS - 1) * step + S::BYTES),
+        };
+        let (groups, _) = counts.as_chunks::<C>().0.as_chunks::<GROUP>();
+        let groups = if len < reach { &[] } else { groups };
         for (first, group) in (0..).step_by(GROUP).zip(groups) {
             if all_zero(s, group.as_flattened()) {
                 continue;
             }
             for (index, count) in (first..).zip(values::<C>(group.as_flattened())) {
-                let vector =
-                    if count <= covered && at < room { items.vector(s, index) } else { None };
-                match vector {
+                let fits = count <= covered as u64 && at <= len - reach;
+                let bytes = count as usize * size;
+                match if fits { items.vector(s, index) } else { None } {
                     Some(v) => {
                         let out = target.bytes(at, reach);
-                        for i in 0..STORES {
+                        if VECTORS == 0 {
+                            s.store_lane(v, 0, out);
+                        } else {
+                            s.prefetch(out, PREFETCH_BYTES);
+                        }
+                        for i in 0..VECTORS {
                             s.store(v, &mut out[i * step..]);
                         }
                     }
-                    None => expand_one(
-                        s,
-                        items,
-                        index,
-                        count as usize * size,
-                        target.bytes(at, len - at),
-                    ),
+                    None => expand_one(s, items, index, bytes, target.bytes(at, len - at)),
                 }
-                at += count as usize * size;
+                at += bytes;
             }
         }
-        for (index, count) in (groups.len() * GROUP..).zip(values::<C>(rest.as_flattened())) {
+        let done = groups.len() * GROUP;
+        for (index, count) in (done..).zip(values::<C>(&counts[done * C..])) {
             expand_one(s, items, index, count as usize * size, target.bytes(at, len - at));
             at += count as usize * size;
         }

@@ -1,8 +1,9 @@
 //! Writes one element many times.
 
-use super::{CACHE_LINE, bytes_to_align, width};
+use super::{bytes_to_align, prefetch, width};
+use crate::memory::Steps;
 use crate::vector::{Simd, each_position, vectorize};
-use crate::{Stores, Transfer};
+use crate::{CACHE_LINE, Stores, Transfer};
 
 /// Shorter runs do not repay the work of aligning their stores.
 const LONG_RUN: usize = 256;
@@ -18,10 +19,9 @@ pub(super) fn fill<S: Simd>(s: S, out: &mut [u8], pattern: u64, stores: Stores) 
 
 pub(super) fn broadcast<S: Simd, const W: usize>(s: S, transfer: Transfer<'_>, count: usize) {
     vectorize!(s, {
-        let Transfer { source, mut target, nest, .. } = transfer;
-        each_position!(nest, |from, to| {
-            let pattern = width::<W>().repeat(width::<W>().read(source.bytes(from, W)));
-            fill_run(s, target.bytes(to, count * W), pattern, Stores::Cached);
+        each_position!(transfer, (Steps::ONE, W), (Steps::ONE, count * W), |source, target| {
+            let pattern = width::<W>().repeat(width::<W>().read(source.get(0)));
+            fill_run(s, target.get(0), pattern, Stores::Cached);
         });
     });
 }
@@ -81,6 +81,7 @@ fn fill_long<S: Simd>(s: S, out: &mut [u8], pattern: u64, stores: Stores) {
         }
     } else {
         for line in lines {
+            prefetch(s, line);
             for at in (0..STEP).step_by(S::BYTES) {
                 s.store(v, &mut line[at..]);
             }

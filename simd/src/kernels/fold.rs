@@ -1,16 +1,22 @@
 //! Searches down columns, by ORing rows together.
 
 use super::matcher::Matcher;
-
+use crate::memory::{Reads, Steps};
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{Axis, FOLD_SLACK, Rows};
 
 /// The most vectors of a row that are held in registers.
-const STRIP: usize = 8;
+const NARROW: usize = 8;
 
-/// Wide rows are read a band at a time, strip by strip, which hides the cost of reloading the
-/// result. The rows of a band lie far apart, so that each goes on as a stream that can be prefetched.
+/// Wide rows are read a band at a time, which hides the cost of reloading the result. The rows of a
+/// band lie far apart, so that each goes on as a stream that the hardware prefetches.
 const BAND: usize = 4;
+
+/// The vectors that one step along a band takes of each row.
+const STRIP: usize = 4;
+
+/// Beyond this many thin rows, packing several into a vector repays unpacking them.
+const FEW_ROWS: usize = 32;
 
 pub(super) fn fold_rows<S: Simd, M: Matcher>(
     s: S,
@@ -24,44 +30,18 @@ pub(super) fn fold_rows<S: Simd, M: Matcher>(
         1 => fold_narrow::<S, M, 1>(s, matcher, rows, batch, folded),
         2 => fold_narrow::<S, M, 2>(s, matcher, rows, batch, folded),
         3 | 4 => fold_narrow::<S, M, 4>(s, matcher, rows, batch, folded),
-        5..=STRIP => fold_narrow::<S, M, STRIP>(s, matcher, rows, batch, folded),
+        5..=NARROW => fold_narrow::<S, M, NARROW>(s, matcher, rows, batch, folded),
         _ => fold_wide(s, matcher, rows, batch, folded),
     }
 }
 
-/// The rows of one turn of a batch, and where their result goes.
+/// `len` bytes from the start of each row, by turn and row.
 #[inline(always)]
-fn turn<'a>(rows: Rows<'a>, batch: Axis, index: usize) -> (Rows<'a>, usize) {
-    let start = rows.start.wrapping_add_signed(index as isize * batch.source);
-    (Rows { start, ..rows }, index * rows.len)
+fn pieces(rows: Rows<'_>, batch: Axis, len: usize) -> Reads<'_, (Steps, Steps)> {
+    rows.source.pieces(rows.start, (batch.source_steps(), rows.steps()), len)
 }
 
-/// Folds rows of more than `N / 2` vectors and at most `N` into `out`, on top of what it holds if
-/// `merge` is set. Half of the vectors count from each end of the row.
-#[inline(always)]
-fn fold_strip<S: Simd, M: Matcher, const N: usize>(
-    s: S,
-    matcher: M,
-    rows: Rows<'_>,
-    merge: bool,
-    out: &mut [u8],
-) {
-    let half = N.div_ceil(2) * S::BYTES;
-    assert!(rows.len >= half);
-    let offset = |i: usize| if i < N / 2 { i * S::BYTES } else { rows.len - (N - i) * S::BYTES };
-    let out = &mut out[..rows.len];
-    let mut hits: [_; N] =
-        vectors!(s, |i| if merge { s.load(&out[offset(i)..]) } else { s.splat(0) });
-    for index in 0..rows.count {
-        let row = rows.row(index);
-
-        hits = vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(&row[offset(i)..]))));
-    }
-    for (i, v) in hits.into_iter().enumerate() {
-        s.store(v, &mut out[offset(i)..]);
-    }
-}
-
+/// Folds rows of more than `N / 2` vectors and at most `N`. Half of them count from each end.
 fn fold_narrow<S: Simd, M: Matcher, const N: usize>(
     s: S,
     matcher: M,
@@ -70,9 +50,18 @@ fn fold_narrow<S: Simd, M: Matcher, const N: usize>(
     folded: &mut [u8],
 ) {
     vectorize!(s, {
-        for index in 0..batch.len {
-            let (rows, to) = turn(rows, batch, index);
-            fold_strip::<S, M, N>(s, matcher, rows, false, &mut folded[to..]);
+        let (len, source) = (rows.len, pieces(rows, batch, rows.len));
+        assert!(len >= N.div_ceil(2) * S::BYTES);
+        let offset = |i: usize| if i < N / 2 { i * S::BYTES } else { len - (N - i) * S::BYTES };
+        for (turn, out) in (0..batch.len).zip(folded.chunks_exact_mut(len)) {
+            let mut hits = [s.splat(0); N];
+            for index in 0..rows.count {
+                let row = source.get((turn, index));
+                hits = vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(&row[offset(i)..]))));
+            }
+            for (i, v) in hits.into_iter().enumerate() {
+                s.store(v, &mut out[offset(i)..]);
+            }
         }
     });
 }
@@ -85,38 +74,57 @@ fn fold_wide<S: Simd, M: Matcher>(
     folded: &mut [u8],
 ) {
     vectorize!(s, {
-        let strip = STRIP * S::BYTES;
-        for index in 0..batch.len {
-            let (rows, to) = turn(rows, batch, index);
-            let out = &mut folded[to..][..rows.len];
-            let (bands, left) = (rows.count / BAND, rows.count % BAND);
-            for band in 0..bands + usize::from(left > 0) {
-                let (first, count, apart) =
-                    if band < bands { (band, BAND, bands) } else { (bands * BAND, left, 1) };
-                let (start, stride, merge) =
-                    (rows.start + first * rows.stride, apart * rows.stride, band != 0);
-                let part =
-                    |at: usize, len: usize| Rows { start: start + at, len, stride, count, ..rows };
-                let whole = rows.len - rows.len % strip;
-                for at in (0..whole).step_by(strip) {
-                    fold_strip::<S, M, STRIP>(s, matcher, part(at, strip), merge, &mut out[at..]);
+        let (len, source, strip) = (rows.len, pieces(rows, batch, rows.len), STRIP * S::BYTES);
+        assert!(len >= strip && rows.count > 0);
+        let bands = rows.count.div_ceil(BAND);
+        for (turn, out) in (0..batch.len).zip(folded.chunks_exact_mut(len)) {
+            // The last strip may overlap another, so it waits in registers.
+            let mut last = [s.splat(0); STRIP];
+            for first in 0..bands {
+                let mut band: [&[u8]; BAND] = [&[]; BAND];
+                for (i, row) in band.iter_mut().enumerate() {
+                    // Reading the last row again does no harm.
+                    *row = source.get((turn, (first + i * bands).min(rows.count - 1)));
                 }
-                if rows.len - whole > strip / 4 {
-                    let at = rows.len - strip;
-                    fold_strip::<S, M, STRIP>(s, matcher, part(at, strip), merge, &mut out[at..]);
-                } else if rows.len > whole {
-                    let (at, len) = (rows.len - strip / 4, strip / 4);
-                    fold_strip::<S, M, { STRIP / 4 }>(
-                        s,
-                        matcher,
-                        part(at, len),
-                        merge,
-                        &mut out[at..],
-                    );
+                let mut at = 0;
+                while at < len - strip {
+                    let out = &mut out[at..at + strip];
+                    let earlier = match first {
+                        0 => [s.splat(0); STRIP],
+                        _ => vectors!(s, |i| s.load(&out[i * S::BYTES..])),
+                    };
+                    store_strip(s, fold_band(s, matcher, band, at, earlier), out);
+                    at += strip;
                 }
+                last = fold_band(s, matcher, band, len - strip, last);
             }
+            store_strip(s, last, &mut out[len - strip..]);
         }
     });
+}
+
+/// Adds the hits in the strip at byte `at` of each row.
+#[inline(always)]
+fn fold_band<S: Simd, M: Matcher>(
+    s: S,
+    matcher: M,
+    band: [&[u8]; BAND],
+    at: usize,
+    mut hits: [S::Vector; STRIP],
+) -> [S::Vector; STRIP] {
+    for row in band {
+        let strip = &row[at..at + STRIP * S::BYTES];
+        matcher.prefetch(s, strip);
+        hits = vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(&strip[i * S::BYTES..]))));
+    }
+    hits
+}
+
+#[inline(always)]
+fn store_strip<S: Simd>(s: S, hits: [S::Vector; STRIP], out: &mut [u8]) {
+    for (i, v) in hits.into_iter().enumerate() {
+        s.store(v, &mut out[i * S::BYTES..]);
+    }
 }
 
 /// Folds adjacent rows that are shorter than a vector.
@@ -134,33 +142,36 @@ fn fold_thin<S: Simd, M: Matcher>(
     vectorize!(s, {
         assert!(rows.stride == rows.len || rows.count == 1, "thin rows that are not adjacent");
         let (len, size) = (rows.len, rows.len * rows.count);
-        let packed = S::BYTES / len;
         // Only when the turns are adjacent too may a load run from one into the next.
-        let joined = batch.source == size as isize;
-        for index in 0..batch.len {
-            let (rows, to) = turn(rows, batch, index);
-            let turns = if joined { batch.len - index } else { 1 };
-            let bytes = rows.source.bytes(rows.start, turns * size);
-            let mut hits = s.splat(0);
-            if size >= 4 * S::BYTES {
-                let spill = &mut [0; 2 * FOLD_SLACK];
-                s.store(fold_packed(s, matcher, &bytes[..size], packed * len), spill);
-                for row in 0..packed {
-                    hits = s.or(hits, s.load(&spill[row * len..]));
-                }
-            } else {
-                let mut padded;
-                let mut bytes = bytes;
-                if bytes.len() < size - len + S::BYTES {
-                    padded = [0; 5 * FOLD_SLACK];
-                    padded[..size].copy_from_slice(&bytes[..size]);
-                    bytes = &padded;
-                }
+        let joined = batch.source == size as isize && rows.count <= FEW_ROWS;
+        let plain = if joined { batch.len.saturating_sub(S::BYTES.div_ceil(size)) } else { 0 };
+        if plain > 0 {
+            let source = pieces(rows, Axis { len: plain, ..batch }, S::BYTES);
+            for turn in 0..plain {
+                let mut hits = s.splat(0);
                 for row in 0..rows.count {
-                    hits = s.or(hits, matcher.hits(s, s.load(&bytes[row * len..])));
+                    hits = s.or(hits, matcher.hits(s, s.load(source.get((turn, row)))));
                 }
+                s.store(hits, &mut folded[turn * len..]);
             }
-            s.store(hits, &mut folded[to..]);
+        }
+        let (turns, packed) =
+            (rows.source.pieces(rows.start, batch.source_steps(), size), S::BYTES / len);
+        for turn in plain..batch.len {
+            let spill = &mut [0; 2 * FOLD_SLACK];
+            let in_spill = if size >= S::BYTES {
+                s.store(fold_packed(s, matcher, turns.get(turn), packed * len), spill);
+                packed
+            } else {
+                spill[..size].copy_from_slice(turns.get(turn));
+                s.store(matcher.hits(s, s.load(spill)), spill);
+                rows.count
+            };
+            let mut hits = s.splat(0);
+            for row in 0..in_spill {
+                hits = s.or(hits, s.load(&spill[row * len..]));
+            }
+            s.store(hits, &mut folded[turn * len..]);
         }
     });
 }

@@ -1,8 +1,9 @@
 //! Weaves a few long rows into one, and back.
 
-use super::{CACHE_LINE, overlapping, permute, prefetch};
+use super::{overlapping, permute, prefetch};
+use crate::memory::{Steps, Writes};
 use crate::vector::{Simd, each_position, vectorize, vectors};
-use crate::{LANE, Nest, Stores, Target, Transfer};
+use crate::{CACHE_LINE, LANE, Nest, Stores, Transfer};
 
 /// Shorter rows have too few whole cache lines to gain from streaming.
 const STREAMED_ROW: usize = 256;
@@ -36,16 +37,19 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
     macro_rules! each_row {
         (|$rows:ident, $out:ident| $body:expr) => {
             vectorize!(s, {
-                let Transfer { source, mut target, nest, stores } = transfer;
-                let (offsets, len) = (offsets, len);
-                each_position!(nest, |from, to| {
-                    let mut $rows: [&[u8]; N] = [&[]; N];
-                    for (row, offset) in $rows.iter_mut().zip(offsets) {
-                        *row = source.bytes(from.wrapping_add_signed(offset), len);
+                let stores = transfer.stores;
+                each_position!(
+                    transfer,
+                    (offsets, len),
+                    (Steps::ONE, N * len),
+                    |source, target| {
+                        let (mut $rows, $out): ([&[u8]; N], _) = ([&[]; N], target.get(0));
+                        for (i, row) in $rows.iter_mut().enumerate() {
+                            *row = source.get(i);
+                        }
+                        $body
                     }
-                    let $out = target.bytes(to, N * len);
-                    $body
-                });
+                );
                 if stores == Stores::Streaming {
                     s.fence();
                 }
@@ -54,6 +58,15 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
     }
     if len < S::BYTES || !has_vector_form::<S>(N) {
         each_row!(|rows, out| weave_elements::<W, N>(rows, 0..rows[0].len() / W, out));
+    } else if N <= FEW_ROWS && len <= 2 * S::BYTES {
+        each_row!(|rows, out| {
+            let last = rows[0].len().clamp(S::BYTES, 2 * S::BYTES) - S::BYTES;
+            let ends = [load_rows(s, rows, 0), vectors!(s, |i| s.load(&rows[i][last..]))];
+            prefetch(s, &out[..N * S::BYTES]);
+            prefetch(s, &out[N * last..][..N * S::BYTES]);
+            store_woven::<S, W, N>(s, ends[0], out, Stores::Cached);
+            store_woven::<S, W, N>(s, ends[1], &mut out[N * last..], Stores::Cached);
+        });
     } else if transfer.stores == Stores::Streaming && len >= STREAMED_ROW {
         each_row!(|rows, out| stream_rows::<S, W, N>(s, rows, rows[0].len(), out));
     } else {
@@ -77,16 +90,15 @@ fn interleave_lanes<S: Simd, const W: usize, const N: usize>(
     offsets: [isize; N],
 ) {
     vectorize!(s, {
-        let Transfer { source, mut target, nest, stores } = transfer;
-        let (inner, outer) = (nest.axes[0], Nest { axes: &nest.axes[1..], ..nest });
-        each_position!(outer, |from, to| {
-            let out = target.bytes(to, inner.len * N * LANE);
+        let Transfer { nest, stores, .. } = transfer;
+        let inner = nest.axes[0];
+        let outer = Transfer { nest: Nest { axes: &nest.axes[1..], ..nest }, ..transfer };
+        let reads = ((inner.source_steps(), offsets), LANE);
+        each_position!(outer, reads, (Steps::ONE, inner.len * N * LANE), |source, target| {
+            let out = target.get(0);
             overlapping!(turn in inner.len, by S::LANES, {
-                let low = from.wrapping_add_signed(turn as isize * inner.source);
-                let high = low.wrapping_add_signed((S::LANES - 1) as isize * inner.source);
                 let rows = vectors!(s, |i| {
-                    let [low, high] = [low.wrapping_add_signed(offsets[i]), high.wrapping_add_signed(offsets[i])];
-                    let (low, high) = (source.bytes(low, LANE), source.bytes(high, LANE));
+                    let (low, high) = (source.get((turn, i)), source.get((turn + S::LANES - 1, i)));
                     s.prefetch(low, 8 * AHEAD);
                     s.prefetch(high, 8 * AHEAD);
                     s.load_lanes(low, high)
@@ -197,49 +209,47 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
     len: usize,
 ) {
     vectorize!(s, {
-        let Transfer { source, mut target, nest, .. } = transfer;
         let offsets: [isize; N] = core::array::from_fn(|i| offsets[i]);
         let len = len * W;
         // What follows a short run is the next position, wherever that is.
-        let next = nest.axes.first().map_or(0, |axis| axis.source.unsigned_abs());
+        let next = transfer.nest.axes.first().map_or(0, |axis| axis.source.unsigned_abs());
         let ahead = if N * len <= 4 * AHEAD { next.max(2 * AHEAD) } else { 2 * AHEAD };
-        each_position!(nest, |from, to| {
-            let woven = source.bytes(from, N * len);
+        each_position!(transfer, (Steps::ONE, N * len), (offsets, len), |source, rows| {
+            let woven = source.get(0);
             if len < S::BYTES || !has_vector_form::<S>(N) {
                 let groups = woven.as_chunks::<W>().0.as_chunks::<N>().0;
-                for (i, offset) in offsets.into_iter().enumerate() {
-                    let row = target.bytes(to.wrapping_add_signed(offset), len);
-                    for (element, group) in row.as_chunks_mut().0.iter_mut().zip(groups) {
+                for i in 0..N {
+                    for (element, group) in rows.get(i).as_chunks_mut().0.iter_mut().zip(groups) {
                         *element = group[i];
                     }
                 }
                 return;
             }
+            // Rows a power of two apart evict each other, so a cache line is best written all at once.
             let mut done = 0;
-            if N <= FEW_ROWS {
+            if N <= FEW_ROWS || N.is_power_of_two() {
                 for woven in woven.chunks_exact(2 * N * S::BYTES) {
-                    unweave_vectors::<S, W, N, 2>(s, woven, ahead, &mut target, to + done, offsets);
+                    unweave_vectors::<S, W, N, 2>(s, woven, ahead, &mut rows, done);
                     done += 2 * S::BYTES;
                 }
             }
             if done < len {
                 overlapping!(at in done, to len, by S::BYTES, {
-                    unweave_vectors::<S, W, N, 1>(s, &woven[N * at..], ahead, &mut target, to + at, offsets);
+                    unweave_vectors::<S, W, N, 1>(s, &woven[N * at..], ahead, &mut rows, at);
                 });
             }
         });
     });
 }
 
-/// Writes `VECTORS` vectors to each of the rows at `offsets` from `to`.
+/// Writes `VECTORS` vectors to each of the `rows`, from byte `at` on.
 #[inline(always)]
 fn unweave_vectors<S: Simd, const W: usize, const N: usize, const VECTORS: usize>(
     s: S,
     woven: &[u8],
     ahead: usize,
-    target: &mut Target<'_>,
-    to: usize,
-    offsets: [isize; N],
+    rows: &mut Writes<'_, [isize; N]>,
+    at: usize,
 ) {
     let woven = &woven[..VECTORS * N * S::BYTES];
     for line in 0..woven.len().div_ceil(CACHE_LINE) {
@@ -249,7 +259,7 @@ fn unweave_vectors<S: Simd, const W: usize, const N: usize, const VECTORS: usize
     let second =
         if VECTORS > 1 { load_unwoven::<S, W, N>(s, &woven[N * S::BYTES..]) } else { first };
     for i in 0..N {
-        let out = target.bytes(to.wrapping_add_signed(offsets[i]), VECTORS * S::BYTES);
+        let out = &mut rows.get(i)[at..][..VECTORS * S::BYTES];
         s.prefetch(out, AHEAD / 2);
         s.store(first[i], out);
         if VECTORS > 1 {

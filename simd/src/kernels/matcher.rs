@@ -5,6 +5,10 @@ use crate::vector::Simd;
 pub(super) trait Matcher: Copy {
     /// A vector whose elements are nonzero where those of `v` are hits.
     fn hits<S: Simd>(self, s: S, v: S::Vector) -> S::Vector;
+
+    /// Prefetches past `bytes`, if that pays.
+    #[inline(always)]
+    fn prefetch<S: Simd>(self, _: S, _bytes: &[u8]) {}
 }
 
 /// Finds set bits, in elements of any width. The compiler moves the mask past a chain of ORs.
@@ -31,6 +35,12 @@ impl<const W: usize> Matcher for Equals<W> {
     #[inline(always)]
     fn hits<S: Simd>(self, s: S, v: S::Vector) -> S::Vector {
         s.equal(W, s.and(v, s.splat(self.mask)), s.splat(self.value))
+    }
+
+    /// Three instructions wait on each load, so the CPU gets fewer loads under way by itself.
+    #[inline(always)]
+    fn prefetch<S: Simd>(self, s: S, bytes: &[u8]) {
+        super::prefetch(s, bytes);
     }
 }
 

@@ -22,8 +22,8 @@ mod twice;
 
 use crate::vector::{Simd, with_const};
 use crate::{
-    Axis, ByteShuffler, Chunk, Counts, Draw, Kernels, Marks, Probe, Rows, Stores, Tally, Transfer,
-    Width, Window,
+    Axis, ByteShuffler, CACHE_LINE, Counts, Draw, Kernels, Marks, Probe, Rows, ShuffleTable,
+    Stores, Tally, Transfer, Width,
 };
 use matcher::with_matcher;
 
@@ -124,8 +124,8 @@ impl<S: Simd> Kernels for S {
 }
 
 impl<S: Simd> ByteShuffler for S {
-    fn shuffle(&self, transfer: Transfer<'_>, chunks: &[Chunk], windows: &[Window]) {
-        shuffle::shuffle(*self, transfer, chunks, windows);
+    fn shuffle(&self, transfer: Transfer<'_>, band: Axis, table: ShuffleTable<'_>) {
+        shuffle::shuffle(*self, transfer, band, table);
     }
 }
 
@@ -160,8 +160,6 @@ const fn width<const W: usize>() -> Width {
 pub(crate) fn bytes_to_align(bytes: &[u8], align: usize) -> usize {
     bytes.as_ptr().addr().wrapping_neg() & (align - 1)
 }
-
-const CACHE_LINE: usize = 64;
 
 /// How far ahead to prefetch. Hardware prefetchers stop at each page and restart slowly.
 const PREFETCH_BYTES: usize = 1024;

@@ -37,8 +37,11 @@ pub(super) fn philox<S: Simd>(s: S, key: u64, counter: u64, words: &mut [u8]) {
         for out in &mut chunks {
             write_sets::<S, IN_FLIGHT>(s, keys, &mut counters, out);
         }
-        for out in chunks.into_remainder().chunks_exact_mut(set_bytes) {
-            write_sets::<S, 1>(s, keys, &mut counters, out);
+        let rest = chunks.into_remainder();
+        match rest.len() / set_bytes {
+            1 => write_sets::<S, 1>(s, keys, &mut counters, rest),
+            2 => write_sets::<S, 2>(s, keys, &mut counters, rest),
+            _ => {}
         }
     });
 }

@@ -1,14 +1,14 @@
 //! Searches along rows.
 //!
-//! A long row is ORed together a few vectors at a time, with one test per step. Rows of up to a
-//! lane would waste most of each vector that way, so they go many to a vector: each row gets a
-//! slot, a power of two in size, and rounds of [`Simd::merge_pairs`] halve the slots to one byte.
+//! A long row is ORed together a few vectors at a time, with one test per step. A test for each
+//! shorter row would cost more than reading it. So each gets a slot instead, a power of two in size
+//! and at most a vector, and rounds of [`Simd::merge_pairs`] halve the slots to one byte.
 
 use super::matcher::Matcher;
 use super::permute::table;
-use super::{bytes_to_align, prefetch, width};
+use super::{bytes_to_align, overlapping, prefetch, width};
 use crate::vector::{Simd, vectorize, vectors, with_const};
-use crate::{LANE, Marks, Rows, Window};
+use crate::{LANE, Marks, Rows, SKIP};
 
 /// The vectors between two tests in a long row.
 const STEP: usize = 8;
@@ -21,16 +21,17 @@ pub(super) fn find<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool 
 fn find_in<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool {
     let len = bytes.len();
     if len > STEP * S::BYTES {
-        find_in_long(s, matcher, bytes)
-    } else if len > 4 * S::BYTES {
-        find_in_ends::<S, M, 4>(s, matcher, bytes)
-    } else if len > 2 * S::BYTES {
-        find_in_ends::<S, M, 2>(s, matcher, bytes)
-    } else if len >= S::BYTES {
-        find_in_ends::<S, M, 1>(s, matcher, bytes)
-    } else {
-        find_in_short(s, matcher, bytes)
+        return find_in_long(s, matcher, bytes);
     }
+    !s.is_zero(if len > 4 * S::BYTES {
+        hits_in_ends::<S, M, 4>(s, matcher, bytes)
+    } else if len > 2 * S::BYTES {
+        hits_in_ends::<S, M, 2>(s, matcher, bytes)
+    } else if len >= S::BYTES {
+        hits_in_ends::<S, M, 1>(s, matcher, bytes)
+    } else {
+        hits_in_short(s, matcher, bytes)
+    })
 }
 
 /// The hits in the first `N` vectors of `bytes`, ORed together.
@@ -56,12 +57,14 @@ fn find_in_long<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool {
         rest = &bytes[head..];
     }
     while rest.len() > STEP * S::BYTES {
+        matcher.prefetch(s, &rest[..STEP * S::BYTES]);
         if !s.is_zero(hits_in::<S, M, STEP>(s, matcher, rest)) {
             return true;
         }
         rest = &rest[STEP * S::BYTES..];
     }
     let last = |vectors: usize| &bytes[bytes.len() - vectors * S::BYTES..];
+    matcher.prefetch(s, &last(STEP)[..STEP * S::BYTES]);
     !s.is_zero(if rest.len() > STEP / 2 * S::BYTES {
         hits_in::<S, M, STEP>(s, matcher, last(STEP))
     } else {
@@ -69,16 +72,16 @@ fn find_in_long<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool {
     })
 }
 
-/// Searches from `N` to `2N` vectors' worth of bytes.
+/// The hits in from `N` to `2N` vectors' worth of bytes.
 #[inline(always)]
-fn find_in_ends<S: Simd, M: Matcher, const N: usize>(s: S, matcher: M, bytes: &[u8]) -> bool {
+fn hits_in_ends<S: Simd, M: Matcher, const N: usize>(s: S, matcher: M, bytes: &[u8]) -> S::Vector {
     let last = &bytes[bytes.len() - N * S::BYTES..];
-    !s.is_zero(s.or(hits_in::<S, M, N>(s, matcher, bytes), hits_in::<S, M, N>(s, matcher, last)))
+    s.or(hits_in::<S, M, N>(s, matcher, bytes), hits_in::<S, M, N>(s, matcher, last))
 }
 
-/// Searches less than a vector. It is padded with copies of itself, as zeros might be hits.
+/// The hits in less than a vector. It is padded with copies of itself, as zeros might be hits.
 #[inline(always)]
-fn find_in_short<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool {
+fn hits_in_short<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> S::Vector {
     #[inline(always)]
     fn ends<const W: usize>(bytes: &[u8]) -> [u64; 2] {
         let (first, last) =
@@ -86,14 +89,14 @@ fn find_in_short<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool {
         [width::<W>().repeat(first), width::<W>().repeat(last)]
     }
     let [first, last] = match bytes.len() {
-        0 => return false,
+        0 => return s.splat(0),
         1 => ends::<1>(bytes),
         2..4 => ends::<2>(bytes),
         4..8 => ends::<4>(bytes),
         8..LANE => ends::<8>(bytes),
-        len => return !s.is_zero(matcher.hits(s, s.load_lanes(bytes, &bytes[len - LANE..]))),
+        len => return matcher.hits(s, s.load_lanes(bytes, &bytes[len - LANE..])),
     };
-    !s.is_zero(s.or(matcher.hits(s, s.splat(first)), matcher.hits(s, s.splat(last))))
+    s.or(matcher.hits(s, s.splat(first)), matcher.hits(s, s.splat(last)))
 }
 
 pub(super) fn find_in_rows<S: Simd, M: Matcher>(
@@ -116,39 +119,93 @@ pub(super) fn find_in_rows<S: Simd, M: Matcher>(
             }
         });
     }
-    let rows = Rows { start: rows.start + done * len, ..rows };
-    let marks = &mut bytes[done..];
+    if done == rows.count {
+        return;
+    }
+    let rows = Rows { start: rows.start + done * len, count: rows.count - done, ..rows };
+    let marks = Marks { bytes: &mut bytes[done..], miss, merge };
     // Each arm knows the rows' size class, so that its loop has no branch on it.
-    macro_rules! each_row {
-        ($class:expr, |$row:ident| $found:expr) => {
+    macro_rules! in_groups {
+        ($class:expr, $hits:expr) => {
             vectorize!(s, {
                 assert!($class.contains(&rows.len));
-                let mut at = rows.start;
-                for mark in marks {
-                    let $row = rows.source.bytes(at, rows.len);
-                    at += rows.stride;
-                    if !merge || *mark == miss {
-                        *mark = miss ^ u8::from($found);
-                    }
-                }
+                find_in_groups(
+                    s,
+                    rows,
+                    marks,
+                    #[inline(always)]
+                    |row| $hits(s, matcher, row),
+                );
             })
         };
     }
     let vectors = |low: usize, high: usize| low * S::BYTES..high * S::BYTES + 1;
     match len.div_ceil(S::BYTES) {
-        _ if marks.is_empty() => {}
-        _ if len < LANE => each_row!(0..LANE, |row| find_in_short(s, matcher, row)),
-        _ if len < S::BYTES => each_row!(LANE..S::BYTES, |row| find_in_short(s, matcher, row)),
-        1 | 2 => each_row!(vectors(1, 2), |row| find_in_ends::<S, M, 1>(s, matcher, row)),
-        3 | 4 => each_row!(vectors(2, 4), |row| find_in_ends::<S, M, 2>(s, matcher, row)),
-        5..=STEP => each_row!(vectors(4, STEP), |row| find_in_ends::<S, M, 4>(s, matcher, row)),
-        _ => each_row!(STEP * S::BYTES.., |row| find_in_long(s, matcher, row)),
+        _ if len > STEP * S::BYTES || rows.count < S::BYTES => {
+            find_in_each(s, matcher, rows, marks)
+        }
+        _ if len < LANE => in_groups!(0..LANE, hits_in_short),
+        _ if len < S::BYTES => in_groups!(LANE..S::BYTES, hits_in_short),
+        1 | 2 => in_groups!(vectors(1, 2), hits_in_ends::<S, M, 1>),
+        3 | 4 => in_groups!(vectors(2, 4), hits_in_ends::<S, M, 2>),
+        _ => in_groups!(vectors(4, STEP), hits_in_ends::<S, M, 4>),
     }
+}
+
+fn find_in_each<S: Simd, M: Matcher>(s: S, matcher: M, rows: Rows<'_>, marks: Marks<'_>) {
+    vectorize!(s, {
+        let source = rows.source.pieces(rows.start, rows.steps(), rows.len);
+        for (index, mark) in (0..rows.count).zip(marks.bytes) {
+            if !marks.merge || *mark == marks.miss {
+                *mark = marks.miss ^ u8::from(find_in(s, matcher, source.get(index)));
+            }
+        }
+    });
+}
+
+/// Marks at least a vector's worth of rows, each of which `hits` turns into a vector.
+#[inline(always)]
+fn find_in_groups<S: Simd>(
+    s: S,
+    rows: Rows<'_>,
+    mut marks: Marks<'_>,
+    hits: impl Fn(&[u8]) -> S::Vector,
+) {
+    let quad = Rows { count: 4, ..rows };
+    let quads = Rows { count: rows.count - 3, ..rows };
+    let source = rows.source.pieces(rows.start, (quads.steps(), quad.steps()), rows.len);
+    overlapping!(first in rows.count, by S::BYTES, {
+        let mut merged = [s.splat(0); 8];
+        for (index, slot) in merged.iter_mut().enumerate().take(S::BYTES / 4) {
+            let at = first + 4 * index;
+            *slot = merge_four(s, vectors!(s, |i| hits(source.get((at, i)))));
+        }
+        let mut found = merge_four(s, vectors!(s, |i| merged[i]));
+        if S::LANES > 1 {
+            // Each lane has looked at its own part of every row.
+            let later = merge_four(s, vectors!(s, |i| merged[4 + i]));
+            found = s.zip_lanes(8, s.merge_pairs(s.zip_lanes(1, found), s.zip_lanes(1, later)));
+        }
+        store_marks(s, found, &mut marks, first);
+    });
+}
+
+#[inline(always)]
+fn merge_four<S: Simd>(s: S, [a, b, c, d]: [S::Vector; 4]) -> S::Vector {
+    s.merge_pairs(s.merge_pairs(a, b), s.merge_pairs(c, d))
+}
+
+/// Writes a vector of marks from `first` on. A nonzero byte of `found` is a hit.
+#[inline(always)]
+fn store_marks<S: Simd>(s: S, found: S::Vector, marks: &mut Marks<'_>, first: usize) {
+    let (out, miss) = (&mut marks.bytes[first..], s.splat(width::<1>().repeat(marks.miss.into())));
+    let earlier = if marks.merge { s.xor(s.load(out), miss) } else { s.splat(0) };
+    s.store(s.xor(s.to_bools(s.or(found, earlier)), miss), out);
 }
 
 /// For each row length, the shuffle that spreads adjacent rows into their slots.
 const SPREAD: [[u8; LANE]; LANE] = {
-    let mut tables = [[Window::SKIP; LANE]; LANE];
+    let mut tables = [[SKIP; LANE]; LANE];
     let mut entry = 0;
     while entry < LANE * LANE {
         let (len, byte) = (entry / LANE, entry % LANE);
@@ -172,12 +229,11 @@ fn find_in_slots<S: Simd, M: Matcher, const LEN: usize, const SLOT: usize>(
     vectorize!(s, {
         let per_lane = LANE / SLOT * LEN;
         let reach = (SLOT * S::LANES - 1) * per_lane + LANE;
-        let miss = s.splat(width::<1>().repeat(marks.miss.into()));
         let mut rest = rows.source.bytes(rows.start, rows.count * LEN);
-        let mut done = 0;
-        for out in marks.bytes.chunks_exact_mut(S::BYTES) {
-            let Some(block) = rest.get(..reach) else { break };
+        let (mut marks, mut done) = (marks, 0);
+        while let Some(block) = rest.get(..reach) {
             prefetch(s, block);
+            prefetch(s, &marks.bytes[done..][..S::BYTES]);
             let mut slots: [_; SLOT] = vectors!(s, |i| if LEN < SLOT {
                 let low = &block[i * S::LANES * per_lane..];
                 let hits = matcher.hits(s, s.load_lanes(low, &low[(S::LANES - 1) * per_lane..]));
@@ -193,11 +249,7 @@ fn find_in_slots<S: Simd, M: Matcher, const LEN: usize, const SLOT: usize>(
                 )+};
             }
             halve!(1 2 3 4);
-            let mut found = s.to_bools(s.zip_lanes(LANE / SLOT, slots[0]));
-            if marks.merge {
-                found = s.or(found, s.xor(s.load(out), miss));
-            }
-            s.store(s.xor(found, miss), out);
+            store_marks(s, s.zip_lanes(LANE / SLOT, slots[0]), &mut marks, done);
             rest = &rest[S::BYTES * LEN..];
             done += S::BYTES;
         }

@@ -3,9 +3,9 @@
 //! Interleaving `L` rows of `L` elements is their transpose. A second lane takes the tile below
 //! the first, so that a whole vector belongs to one output run.
 
-use super::{CACHE_LINE, overlapping, permute};
+use super::{overlapping, permute};
 use crate::vector::{Simd, each_position, vectorize, vectors};
-use crate::{LANE, Transfer};
+use crate::{CACHE_LINE, LANE, Transfer};
 
 pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     s: S,
@@ -13,53 +13,51 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     rows: &[isize],
     columns: &[isize],
 ) {
-    if rows.len() >= S::LANES * L {
-        tiles::<S, W, L, true>(s, transfer, rows, columns);
+    assert!(rows.len() >= L && columns.len() >= L, "a transpose smaller than a tile");
+    let run = rows.len() * W;
+    if run < S::BYTES {
+        stacks::<S, W, L, 0>(s, transfer, rows, columns);
+    } else if W > 1 && (run.is_multiple_of(2 * S::BYTES) || run > 3 * CACHE_LINE) {
+        // Runs a power of two apart evict each other, so a cache line is best written all at once.
+        stacks::<S, W, L, 2>(s, transfer, rows, columns);
     } else {
-        tiles::<S, W, L, false>(s, transfer, rows, columns);
+        stacks::<S, W, L, 1>(s, transfer, rows, columns);
     }
 }
 
-/// Unless there are rows enough to be `TALL`, the second lane's tile overlaps the first's.
-fn tiles<S: Simd, const W: usize, const L: usize, const TALL: bool>(
+/// Goes along the rows with a stack of tiles that gives each run `VECTORS` vectors. With none, the
+/// runs are shorter than a vector, and the second lane's tile overlaps the first's.
+fn stacks<S: Simd, const W: usize, const L: usize, const VECTORS: usize>(
     s: S,
     transfer: Transfer<'_>,
     rows: &[isize],
     columns: &[isize],
 ) {
     vectorize!(s, {
-        let Transfer { source, mut target, nest, .. } = transfer;
-        assert!(rows.len() >= L && columns.len() >= L, "a transpose smaller than a tile");
-        let height = if TALL { S::LANES * L } else { rows.len() };
-        // A short row ends within its cache line, so the next block is the one to fetch.
-        let ahead = if columns.len() * W > CACHE_LINE {
-            CACHE_LINE
-        } else {
-            rows.len() * columns.len() * W
-        };
-        each_position!(nest, |from, to| {
-            overlapping!(column in columns.len(), by L, {
-                let (from, runs) = (from + column * W, &columns[column..][..L]);
-                overlapping!(row in rows.len(), by height, {
-                    let (upper, lower) = (&rows[row..][..L], &rows[row + height - L..][..L]);
-                    if (column * W).is_multiple_of(CACHE_LINE) {
-                        for &offset in &rows[row..][..height] {
-                            s.prefetch(source.bytes(from.wrapping_add_signed(offset), 0), ahead);
-                        }
+        let span = if VECTORS == 0 { rows.len() } else { S::LANES * L };
+        let height = VECTORS.max(1) * span;
+        let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
+        each_position!(transfer, reads, writes, |source, target| {
+            overlapping!(row in rows.len(), by height, {
+                overlapping!(column in columns.len(), by L, {
+                    let mut stack = [[s.splat(0); L]; 2];
+                    for (level, tile) in stack.iter_mut().enumerate().take(VECTORS.max(1)) {
+                        let rows = source.part(row, height).part(level * span, span);
+                        let (upper, lower) = (rows.part(0, L), rows.part(span - L, L));
+                        let at = column * W;
+                        let loaded =
+                            vectors!(s, |i| s.load_lanes(&upper.get(i)[at..], &lower.get(i)[at..]));
+                        *tile = permute::interleave::<S, W, L>(s, loaded);
                     }
-                    let tile = vectors!(s, |i| s.load_lanes(
-                        source.bytes(from.wrapping_add_signed(upper[i]), LANE),
-                        source.bytes(from.wrapping_add_signed(lower[i]), LANE),
-                    ));
-                    let tile = permute::interleave::<S, W, L>(s, tile);
+                    let mut runs = target.part(column, L);
                     for i in 0..L {
-                        let out = target.bytes((to + row * W).wrapping_add_signed(runs[i]), height * W);
-                        s.prefetch(out, rows.len() * W);
-                        if TALL {
-                            s.store(tile[i], out);
-                        } else {
-                            s.store_lane(tile[i], 0, out);
-                            s.store_lane(tile[i], S::LANES - 1, &mut out[(height - L) * W..]);
+                        let out = &mut runs.get(i)[row * W..][..height * W];
+                        for level in 0..VECTORS {
+                            s.store(stack[level][i], &mut out[level * S::BYTES..]);
+                        }
+                        if VECTORS == 0 {
+                            s.store_lane(stack[0][i], 0, out);
+                            s.store_lane(stack[0][i], S::LANES - 1, &mut out[span * W - LANE..]);
                         }
                     }
                 });

@@ -4,9 +4,13 @@
 //! writing. A slice over the whole span would claim the gaps too, so these types hold a pointer
 //! and lend out only the pieces that are asked for.
 
+mod pieces;
+
 use core::marker::PhantomData;
 use core::ops::Range;
 use core::slice;
+
+pub(crate) use pieces::{Reads, Steps, Writes};
 
 /// Memory to read.
 #[derive(Clone, Copy, Debug)]
@@ -61,13 +65,6 @@ impl<'a> Source<'a> {
     #[inline]
     pub fn pointers(self) -> Range<*const u8> {
         self.start..self.start.wrapping_add(self.len)
-    }
-
-    /// The narrower span of `len` bytes from `at`. Panics if it reaches outside.
-    #[inline(always)]
-    pub fn span(self, at: usize, len: usize) -> Self {
-        check(at, len, self.len);
-        Self { start: self.start.wrapping_add(at), len, borrow: PhantomData }
     }
 
     /// The `len` bytes from `at`. Panics if they reach outside.
