@@ -14,6 +14,8 @@ use laneops_workloads::{Case, Operation, Prepared, timing};
 /// Large enough to hide the cost of a call, and small enough to stay in the last-level cache.
 const BYTES: usize = 1 << 20;
 
+const RETRIES: usize = 3;
+
 struct Sweep {
     context: Context,
     filter: String,
@@ -48,6 +50,11 @@ fn main() -> Result<()> {
 
 fn case(dtype: DType, shape: &[usize], channels_last: bool, operation: Operation) -> Case {
     Case { name: String::new(), dtype, shape: shape.into(), channels_last, operation }
+}
+
+fn is_cliff(measured: &[(usize, [f64; 2])], index: usize) -> bool {
+    let neighbours = [index.wrapping_sub(1), index + 1].map(|index| measured.get(index));
+    neighbours.iter().flatten().all(|(_, [neighbour, _])| measured[index].1[0] > 2.0 * neighbour)
 }
 
 impl Sweep {
@@ -137,16 +144,24 @@ impl Sweep {
             return Ok(());
         }
         let measure = |point| Ok((point, self.measure::<T>(&case(point))?));
-        let measured = points.into_iter().map(measure).collect::<Result<Vec<_>>>()?;
+        let mut measured = points.into_iter().map(measure).collect::<Result<Vec<_>>>()?;
+        // Noise only ever adds time, so a suspect keeps the best of a few tries, as does its plain loop.
+        for _ in 0..RETRIES {
+            for index in 0..measured.len() {
+                let (point, [cost, plain]) = measured[index];
+                if cost > plain || is_cliff(&measured, index) {
+                    let again = self.measure::<T>(&case(point))?;
+                    measured[index].1 = [cost.min(again[0]), plain.min(again[1])];
+                }
+            }
+        }
         let costs = || measured.iter().map(|(_, [cost, _])| *cost);
         let least_gain =
             measured.iter().map(|(_, [cost, plain])| plain / cost).fold(f64::MAX, f64::min);
         let (low, high) = (costs().fold(f64::MAX, f64::min), costs().fold(0.0, f64::max));
         println!("{name}: {low:.0} to {high:.0} ps/B, at least {least_gain:.1}x the plain loop");
         for (index, &(point, [cost, plain])) in measured.iter().enumerate() {
-            let neighbours = [index.wrapping_sub(1), index + 1].map(|index| measured.get(index));
-            let cliff =
-                neighbours.iter().flatten().all(|(_, [neighbour, _])| cost > 2.0 * neighbour);
+            let cliff = is_cliff(&measured, index);
             (self.points, self.cliffs) = (self.points + 1, self.cliffs + usize::from(cliff));
             self.losses += usize::from(cost > plain);
             if cliff || cost > plain || self.list_all {

@@ -56,8 +56,12 @@ macro_rules! reduction {
             keepdim: bool,
             out: &mut TensorBase<impl StorageMut>,
         ) -> Result<()> {
+            // The commonest call, and often a tiny one, has no shape to work out.
+            fn write_whole(context: &Context, x: Input<'_>, out: Resizable<'_>) -> Result<()> {
+                write_shaped(context, Test::$test, x, u32::MAX, &[], out)
+            }
             named(stringify!($whole), || match (dims, keepdim) {
-                (None, false) => write_whole(context, Test::$test, x.input(), out.resizable()),
+                (None, false) => write_whole(context, x.input(), out.resizable()),
                 _ => write_into(context, Test::$test, x.input(), dims, keepdim, out.resizable()),
             })
         }
@@ -152,11 +156,6 @@ fn write_into(
     let mut sizes = Shape::default();
     let reduced = check(&x.layout.sizes, dims, keepdim, &mut sizes)?;
     write_shaped(context, test, x, reduced, &sizes, out)
-}
-
-/// The commonest call, and often a tiny one, has no shape to work out.
-fn write_whole(context: &Context, test: Test, x: Input<'_>, out: Resizable<'_>) -> Result<()> {
-    write_shaped(context, test, x, u32::MAX, &[], out)
 }
 
 #[inline(always)]

@@ -17,6 +17,9 @@ use crate::context::Engine;
 use crate::parallel::Team;
 use crate::tensor::Output;
 
+/// A fill of this many bytes repays a kernel call of its own, which lets it stream.
+pub(super) const LONG_FILL: usize = 4096;
+
 /// What a copy needs besides its loops.
 pub(super) struct Copier<'a> {
     pub kernels: &'a dyn Kernels,
@@ -145,18 +148,16 @@ impl Copier<'_> {
     }
 
     fn broadcast(&mut self, walk: &Walk, width: Width) -> bool {
-        /// A call for each run costs little beside a page, and lets the run stream.
-        const LONG_RUN: usize = 4096;
         let (inner, kernels) = (walk.axis(0), self.kernels);
         let run = inner.len * width.bytes();
         if inner.source != 0 {
             return false;
-        } else if run < CACHE_LINE
-            && !run.is_multiple_of(LANE)
-            && shuffle::shuffle(self, walk, width.bytes())
-        {
-            // Short runs would take overlapping stores, where a table makes whole ones.
-        } else if run < LONG_RUN {
+        }
+        // A table makes whole vectors of short runs.
+        if run < CACHE_LINE && shuffle::shuffle(self, walk, width.bytes()) {
+            return true;
+        }
+        if run < LONG_FILL {
             kernels.broadcast(self.transfer(walk.outer(1)), width, inner.len);
         } else {
             walk.outer(1).for_each(|from, to| {

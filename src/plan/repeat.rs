@@ -1,7 +1,7 @@
 //! Repeats with a count for each item. The kernels want counts, items and output all dense; what
 //! is not passes through scratch memory.
 
-use laneops_simd::{Axis, Counts, Kernels, Source, Tally, Target};
+use laneops_simd::{Axis, Counts, Kernels, Source, Stores, Tally, Target, Width};
 
 use super::copy::{self, copy_piece};
 use super::gather::{gather, scatter};
@@ -57,12 +57,29 @@ impl<'a> Batch<'a> {
         kernels.tally(self.counts).sum as usize
     }
 
+    /// Like [`expand`](Self::expand), past the cache. Every item is an element of `width`.
+    fn stream(self, kernels: &dyn Kernels, width: Width, mut out: &mut [u8]) {
+        for (index, count) in each_count(self.counts).enumerate() {
+            let element = match self.items {
+                Items::Indices { first } => (first + index) as u64,
+                Items::Runs(runs) => width.read(&runs[index * self.size..]),
+            };
+            let copies;
+            (copies, out) = out.split_at_mut(count * self.size);
+            kernels.fill(copies, width.repeat(element), Stores::Streaming);
+        }
+    }
+
     fn expand(self, kernels: &dyn Kernels, out: &mut [u8]) {
         match self.items {
             Items::Indices { first } => kernels.expand_indices(self.counts, first as u64, out),
             Items::Runs(runs) => kernels.expand_runs(self.counts, runs, self.size, out),
         }
     }
+}
+
+fn each_count(Counts { bytes, width }: Counts<'_>) -> impl Iterator<Item = usize> {
+    bytes.chunks(width.bytes()).map(move |count| width.read(count) as usize)
 }
 
 /// `len` of the counts from `first` on; at most [`BATCH`] unless they are contiguous.
@@ -180,8 +197,8 @@ pub(crate) fn values(
     } else if total > 16 && step.abs() < slice.axis(0).target {
         slice.nest().for_each(|from, to| stage(Walk::at(from, to)));
     } else {
-        for_each_batch(kernels, counts, |_, Counts { bytes, width }| {
-            for count in bytes.chunks(width.bytes()).map(|count| width.read(count) as usize) {
+        for_each_batch(kernels, counts, |_, counts| {
+            for count in each_count(counts) {
                 if count > 0 {
                     let mut copies = slice.clone();
                     copies.push(count, 0, step);
@@ -220,15 +237,21 @@ fn expand_rows(engine: Engine<'_>, counts: Counts<'_>, runs: &[u8], size: usize,
 }
 
 fn expand_dense(engine: Engine<'_>, batch: Batch<'_>, out: &mut [u8]) {
+    let streams = out.len() >= engine.profile.streaming_fill_bytes
+        && out.len() / batch.len() >= copy::LONG_FILL;
+    let expand = |part: Batch<'_>, out: &mut [u8]| match Width::of(batch.size).filter(|_| streams) {
+        Some(width) => part.stream(engine.kernels, width, out),
+        None => part.expand(engine.kernels, out),
+    };
     let Some(team) = engine.threads.team(out.len(), engine.profile.parallel_copy_bytes) else {
-        return batch.expand(engine.kernels, out);
+        return expand(batch, out);
     };
     let mut rest = Target::new(out);
     let pieces = batch.parts(team.piece(batch.len())).map(|part| {
         let len = part.total(engine.kernels) * part.size;
         (part, rest.take_front(len).into_bytes(0, len))
     });
-    team.run(pieces, |(part, out)| part.expand(engine.kernels, out));
+    team.run(pieces, |(part, out)| expand(part, out));
 }
 
 /// Writes slices one after another, in any layout.

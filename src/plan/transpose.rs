@@ -63,9 +63,11 @@ fn ways(
     None
 }
 
-/// A short row fills no vector, and is better off in a table if there is one.
-fn fills_vectors(copier: &Copier<'_>, row_bytes: usize) -> bool {
-    row_bytes >= copier.kernels.vector_bytes() || copier.kernels.byte_shuffler().is_none()
+/// Whether rows are long enough for the weaving kernels. Others are better off in a table, if there
+/// is one, whose cost grows with the number of rows.
+fn weaves_well(copier: &Copier<'_>, ways: usize, row_bytes: usize) -> bool {
+    let enough = if ways == 2 { copier.kernels.vector_bytes() * 3 / 4 } else { 0 };
+    row_bytes >= enough.max(LANE) || copier.kernels.byte_shuffler().is_none()
 }
 
 pub(super) fn interleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> bool {
@@ -73,10 +75,7 @@ pub(super) fn interleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> 
     const BAND: usize = 32;
     let Some((rows, len, rest)) = ways(walk, width, target_step, source_step) else { return false };
     let (kernels, inner) = (copier.kernels, rest.axis(0));
-    if len * width.bytes() == LANE
-        && inner.target == (rows.len * LANE) as isize
-        && inner.len >= BAND / 4
-    {
+    if len * width.bytes() == LANE && inner.target == (rows.len * LANE) as isize && inner.len >= 4 {
         // Rows of one lane are still worth it if their outputs are adjacent.
         let mut block = blocks::NONE;
         block[0] = blocks::even_part(inner.len, BAND);
@@ -88,7 +87,7 @@ pub(super) fn interleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> 
         });
         return true;
     }
-    fills_vectors(copier, len * width.bytes()) && {
+    weaves_well(copier, rows.len, len * width.bytes()) && {
         kernels.interleave(copier.transfer(rest.nest()), width, rows.offsets(), len);
         true
     }
@@ -98,7 +97,7 @@ pub(super) fn deinterleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -
     let Some((columns, len, mut rest)) = ways(walk, width, source_step, target_step) else {
         return false;
     };
-    fills_vectors(copier, len * width.bytes()) && {
+    weaves_well(copier, columns.len, len * width.bytes()) && {
         // Reading in order is best, unless that means writing more streams than a cache set holds.
         let mut in_order = rest.clone();
         in_order.sort_by(source_step);

@@ -4,6 +4,7 @@ use std::ptr::NonNull;
 
 use laneops_simd::{Source, Target};
 
+use super::layout::Extent;
 use super::{Layout, TensorView, TensorViewMut, overlap};
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure, named};
@@ -15,38 +16,35 @@ pub(super) fn target_of<T: Element>(data: &mut [T]) -> Target<'_> {
     unsafe { Target::from_raw_parts(data.as_mut_ptr().cast(), size_of_val(data)) }
 }
 
-/// The layout, and the address of its lowest element.
+/// Checks a description, and hands `wrap` its layout and the address of its lowest element. The
+/// layout is made last, so that it is made in place.
 #[inline(always)]
-fn locate(
-    data: *const u8,
-    dtype: DType,
-    sizes: &[usize],
-    strides: Option<&[isize]>,
-) -> Result<(Layout, *mut u8)> {
-    let layout = match strides {
-        Some(strides) => Layout::strided(dtype, sizes, strides)?,
-        None => Layout::contiguous(dtype, sizes)?,
+fn locate<V>(
+    (data, dtype, sizes, strides): (*const u8, DType, &[usize], Option<&[isize]>),
+    must_be_distinct: bool,
+    wrap: impl FnOnce(Layout, *mut u8) -> V,
+) -> Result<V> {
+    let row_major;
+    let strides = match strides {
+        Some(strides) => strides,
+        None => {
+            row_major = Layout::contiguous(dtype, sizes)?;
+            row_major.strides()
+        }
     };
-    if data.is_null() {
-        ensure!(
-            layout.numel == 0,
-            InvalidArgument,
-            "data",
-            "is null, but sizes {sizes:?} have elements"
-        );
-        return Ok((layout, NonNull::<u64>::dangling().as_ptr().cast()));
+    let extent @ Extent { numel, origin, span, contiguous } = Extent::of(dtype, sizes, strides)?;
+    let lowest = if data.is_null() {
+        ensure!(numel == 0, InvalidArgument, "data", "is null, but sizes {sizes:?} have elements");
+        NonNull::<u64>::dangling().as_ptr().cast()
+    } else {
+        let addressable = data.addr() > origin && data.addr().checked_add(span - origin).is_some();
+        ensure!(addressable, Overflow, "strides", "{strides:?} reach outside the address space");
+        data.wrapping_sub(origin).cast_mut()
+    };
+    if must_be_distinct && !contiguous {
+        overlap::check_distinct(&Layout::strided(dtype, sizes, strides)?)?;
     }
-    let addressable = data.addr() > layout.origin
-        && data.addr().checked_add(layout.span - layout.origin).is_some();
-    ensure!(
-        addressable,
-        Overflow,
-        "strides",
-        "{:?} reach outside the address space",
-        layout.strides()
-    );
-    let lowest = data.wrapping_sub(layout.origin).cast_mut();
-    Ok((layout, lowest))
+    Ok(wrap(extent.layout(dtype, sizes, strides), lowest))
 }
 
 impl<'a> TensorView<'a> {
@@ -57,17 +55,18 @@ impl<'a> TensorView<'a> {
     ///
     /// The elements lie in one allocation, are initialised, and are not written during `'a`.
     /// Bytes between them are never touched.
-    #[inline(always)]
     pub unsafe fn from_raw_parts(
         data: *const u8,
         dtype: DType,
         sizes: &[usize],
         strides: Option<&[isize]>,
     ) -> Result<Self> {
-        let (layout, lowest) =
-            named("TensorView::from_raw_parts", || locate(data, dtype, sizes, strides))?;
-        // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
-        Ok(Self::over(unsafe { Source::from_raw_parts(lowest, layout.span) }, layout, false))
+        named("TensorView::from_raw_parts", || {
+            locate((data, dtype, sizes, strides), false, |layout, lowest| {
+                // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
+                Self::over(unsafe { Source::from_raw_parts(lowest, layout.span) }, layout, false)
+            })
+        })
     }
 }
 
@@ -80,7 +79,6 @@ impl<'a> TensorViewMut<'a> {
     /// The elements lie in one allocation, are initialised and writable, and nothing else touches
     /// them during `'a`. They may overlap another raw view that is only passed to the same calls,
     /// which then return an error. A bool element may be left with any value that an input held.
-    #[inline(always)]
     pub unsafe fn from_raw_parts(
         data: *mut u8,
         dtype: DType,
@@ -88,16 +86,12 @@ impl<'a> TensorViewMut<'a> {
         strides: Option<&[isize]>,
     ) -> Result<Self> {
         named("TensorViewMut::from_raw_parts", || {
-            let (layout, lowest) = locate(data, dtype, sizes, strides)?;
-            overlap::check_distinct(&layout)?;
-            let capacity = if layout.span == layout.bytes() { layout.span } else { 0 };
-            // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
-            Ok(Self::over(
-                unsafe { Target::from_raw_parts(lowest, layout.span) },
-                capacity,
-                layout,
-                false,
-            ))
+            locate((data, dtype, sizes, strides), true, |layout, lowest| {
+                let capacity = if layout.span == layout.bytes() { layout.span } else { 0 };
+                // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
+                let target = unsafe { Target::from_raw_parts(lowest, layout.span) };
+                Self::over(target, capacity, layout, false)
+            })
         })
     }
 }

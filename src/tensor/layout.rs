@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::shape::{MAX_RANK, Shape};
+use super::shape::{MAX_RANK, Shape, check_rank, fits, padded};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 
@@ -40,39 +40,20 @@ impl Layout {
     }
 
     pub(crate) fn dense(dtype: DType, sizes: &[usize], order: DimOrder) -> Result<Self> {
-        let sizes = checked_sizes(dtype, sizes)?;
+        check_sizes(dtype, sizes)?;
         let (mut strides, mut step) = ([0; MAX_RANK], 1);
         for dim in order[..sizes.len()].iter().rev().map(|&dim| usize::from(dim)) {
             strides[dim] = step as isize;
             step *= sizes[dim].max(1);
         }
         let numel = sizes.iter().product();
-        let (span, contiguous) = (numel * dtype.size(), is_row_major(&sizes, &strides));
+        let (span, contiguous) = (numel * dtype.size(), is_row_major(sizes, &strides));
+        let sizes = Shape::of(sizes);
         Ok(Self { dtype, sizes, strides, order: Some(order), numel, origin: 0, span, contiguous })
     }
 
-    #[inline(always)]
-    pub(crate) fn strided(dtype: DType, sizes: &[usize], given: &[isize]) -> Result<Self> {
-        let sizes = checked_sizes(dtype, sizes)?;
-        let (rank, count) = (sizes.len(), given.len());
-        ensure!(count == rank, Shape, "strides", "{count} strides for {rank} dims");
-        let mut strides = [0; MAX_RANK];
-        strides[..rank].copy_from_slice(given);
-
-        let too_far =
-            || error!(Overflow, "strides", "{given:?} with sizes {sizes:?} reach too far");
-        let (mut origin, mut span) = (0, dtype.size());
-        for (&size, &stride) in sizes.iter().zip(given) {
-            let reach = (size.saturating_sub(1) * dtype.size()).checked_mul(stride.unsigned_abs());
-            let reach =
-                reach.filter(|&reach| reach <= isize::MAX as usize - span).ok_or_else(too_far)?;
-            span += reach;
-            origin += if stride < 0 { reach } else { 0 };
-        }
-        let numel = sizes.iter().product();
-        let (origin, span) = if numel == 0 { (0, 0) } else { (origin, span) };
-        let contiguous = is_row_major(&sizes, &strides);
-        Ok(Self { dtype, sizes, strides, order: None, numel, origin, span, contiguous })
+    pub(crate) fn strided(dtype: DType, sizes: &[usize], strides: &[isize]) -> Result<Self> {
+        Ok(Extent::of(dtype, sizes, strides)?.layout(dtype, sizes, strides))
     }
 
     #[inline]
@@ -153,11 +134,58 @@ impl Layout {
     }
 }
 
+/// What checking sizes and strides finds out. Unlike a [`Layout`], it is cheap to pass around.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub numel: usize,
+    pub origin: usize,
+    pub span: usize,
+    pub contiguous: bool,
+}
+
+impl Extent {
+    #[inline(always)]
+    pub(super) fn of(dtype: DType, sizes: &[usize], strides: &[isize]) -> Result<Self> {
+        check_sizes(dtype, sizes)?;
+        let (rank, count) = (sizes.len(), strides.len());
+        ensure!(count == rank, Shape, "strides", "{count} strides for {rank} dims");
+        let too_far =
+            || error!(Overflow, "strides", "{strides:?} with sizes {sizes:?} reach too far");
+        let (mut numel, mut origin, mut span, mut contiguous) = (1, 0, dtype.size(), true);
+        for (&size, &stride) in sizes.iter().zip(strides).rev() {
+            let reach = (size.saturating_sub(1) * dtype.size()).checked_mul(stride.unsigned_abs());
+            let reach =
+                reach.filter(|&reach| reach <= isize::MAX as usize - span).ok_or_else(too_far)?;
+            span += reach;
+            origin += if stride < 0 { reach } else { 0 };
+            contiguous &= size == 1 || stride == numel as isize;
+            numel *= size;
+        }
+        Ok(match numel {
+            0 => Self { numel, origin: 0, span: 0, contiguous: true },
+            _ => Self { numel, origin, span, contiguous },
+        })
+    }
+
+    /// The arguments are those that this is the extent of.
+    #[inline(always)]
+    pub(super) fn layout(self, dtype: DType, sizes: &[usize], strides: &[isize]) -> Layout {
+        let Self { numel, origin, span, contiguous } = self;
+        let (sizes, strides) = (Shape::of(sizes), padded(&strides[..sizes.len()]));
+        Layout { dtype, sizes, strides, order: None, numel, origin, span, contiguous }
+    }
+}
+
 #[inline(always)]
-fn checked_sizes(dtype: DType, sizes: &[usize]) -> Result<Shape> {
-    let sizes = Shape::new(sizes)?;
-    ensure!(sizes.fits(dtype.size()), Overflow, "sizes", "{sizes:?} of {dtype} has too many bytes");
-    Ok(sizes)
+fn check_sizes(dtype: DType, sizes: &[usize]) -> Result<()> {
+    check_rank(sizes)?;
+    ensure!(
+        fits(sizes, dtype.size()),
+        Overflow,
+        "sizes",
+        "{sizes:?} of {dtype} has too many bytes"
+    );
+    Ok(())
 }
 
 fn is_row_major(sizes: &[usize], strides: &[isize]) -> bool {

@@ -18,11 +18,14 @@ pub struct Shape {
 impl Shape {
     #[inline(always)]
     pub(crate) fn new(sizes: &[usize]) -> Result<Self> {
-        let rank = sizes.len();
-        ensure!(rank <= MAX_RANK, Shape, "sizes", "rank {rank} is past the limit of {MAX_RANK}");
-        let mut shape = Self { rank, ..Self::default() };
-        shape.sizes[..rank].copy_from_slice(sizes);
-        Ok(shape)
+        check_rank(sizes)?;
+        Ok(Self::of(sizes))
+    }
+
+    /// `sizes` has passed [`check_rank`].
+    #[inline(always)]
+    pub(super) fn of(sizes: &[usize]) -> Self {
+        Self { rank: sizes.len(), sizes: padded(sizes) }
     }
 
     pub(crate) fn push(&mut self, size: usize) {
@@ -36,15 +39,29 @@ impl Shape {
 
     /// Checks that the elements can be counted. A size of zero does not excuse the others.
     pub(crate) fn checked(self, argument: &'static str) -> Result<Self> {
-        ensure!(self.fits(1), Overflow, argument, "sizes {self:?} have too many elements");
+        ensure!(fits(&self, 1), Overflow, argument, "sizes {self:?} have too many elements");
         Ok(self)
     }
+}
 
-    /// Whether an `isize` can count the bytes, at `width` bytes an element.
-    pub(crate) fn fits(&self, width: usize) -> bool {
-        let bytes = self.iter().try_fold(width, |bytes, &size| bytes.checked_mul(size.max(1)));
-        bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok())
-    }
+#[inline(always)]
+pub(super) fn check_rank(sizes: &[usize]) -> Result<()> {
+    let rank = sizes.len();
+    ensure!(rank <= MAX_RANK, Shape, "sizes", "rank {rank} is past the limit of {MAX_RANK}");
+    Ok(())
+}
+
+/// Whether an `isize` can count the bytes, at `width` bytes an element.
+#[inline(always)]
+pub(super) fn fits(sizes: &[usize], width: usize) -> bool {
+    let bytes = sizes.iter().try_fold(width, |bytes, &size| bytes.checked_mul(size.max(1)));
+    bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok())
+}
+
+/// `items`, and then zeros. Spelled entry by entry, it is built where it ends up and never copied.
+#[inline(always)]
+pub(super) fn padded<T: Copy + Default>(items: &[T]) -> [T; MAX_RANK] {
+    std::array::from_fn(|index| items.get(index).copied().unwrap_or_default())
 }
 
 impl Deref for Shape {

@@ -55,7 +55,7 @@ pub struct Owned(Arc<Buffer>);
 struct Buffer {
     allocation: BoxBytes,
     start: usize,
-    len: usize,
+    end: usize,
 }
 
 const ALIGNMENT: usize = 64;
@@ -67,33 +67,39 @@ impl Owned {
         let allocation = bytemuck::try_zeroed_slice_box::<u8>(len + ALIGNMENT - 1)
             .map_err(|()| error!(OutOfMemory, "sizes", "the system refused {len} bytes"))?;
         let start = allocation.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Ok(Self(Arc::new(Buffer { allocation: allocation.into(), start, len })))
+        Ok(Self(Arc::new(Buffer { allocation: allocation.into(), start, end: start + len })))
     }
 
     pub(super) fn adopt<T: Element>(data: Vec<T>) -> Self {
         let allocation = BoxBytes::from(data.into_boxed_slice());
-        Self(Arc::new(Buffer { start: 0, len: allocation.len(), allocation }))
+        Self(Arc::new(Buffer { start: 0, end: allocation.len(), allocation }))
     }
 
     #[cold]
     #[inline(never)]
-    fn reallocate(&mut self, context: &Context, bytes: usize) -> Result<()> {
-        let mut copy = Self::zeroed(context, bytes.max(self.0.len))?;
-        copy.bytes_mut().unwrap_or_default()[..self.0.len].copy_from_slice(self.bytes());
+    fn reallocate(&mut self, context: &Context, bytes: usize) -> Result<BorrowedMut<'_>> {
+        let mut copy = Self::zeroed(context, bytes.max(self.capacity()))?;
+        copy.bytes_mut()[..self.capacity()].copy_from_slice(self.bytes());
         *self = copy;
-        Ok(())
+        Ok(self.lend())
     }
 
     #[inline]
     fn bytes(&self) -> &[u8] {
-        &self.0.allocation[self.0.start..][..self.0.len]
+        &self.0.allocation[self.0.start..self.0.end]
     }
 
-    /// `None` while a clone shares the buffer.
+    /// Empty while a clone shares the buffer.
     #[inline]
-    fn bytes_mut(&mut self) -> Option<&mut [u8]> {
-        let buffer = Arc::get_mut(&mut self.0)?;
-        Some(&mut buffer.allocation[buffer.start..][..buffer.len])
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        let own = Arc::get_mut(&mut self.0);
+        own.and_then(|own| own.allocation.get_mut(own.start..own.end)).unwrap_or_default()
+    }
+
+    #[inline]
+    fn lend(&mut self) -> BorrowedMut<'_> {
+        let bytes = self.bytes_mut();
+        BorrowedMut { capacity: bytes.len(), target: Target::new(bytes), holds_bools: false }
     }
 }
 
@@ -158,15 +164,14 @@ impl Write for BorrowedMut<'_> {
 
 impl Write for Owned {
     fn capacity(&self) -> usize {
-        self.0.len
+        self.0.end - self.0.start
     }
 
     fn writable(&mut self, context: &Context, bytes: usize) -> Result<BorrowedMut<'_>> {
-        if bytes > self.0.len || Arc::strong_count(&self.0) > 1 {
-            self.reallocate(context, bytes)?;
+        if bytes > self.capacity() || Arc::strong_count(&self.0) > 1 {
+            return self.reallocate(context, bytes);
         }
         // Nothing else can clone the buffer while `self` is borrowed.
-        let bytes = self.bytes_mut().unwrap_or_default();
-        Ok(BorrowedMut { capacity: bytes.len(), target: Target::new(bytes), holds_bools: false })
+        Ok(self.lend())
     }
 }

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use crate::strategies::{Arrangement, Noise, arrangement, config, dtype, length, limit, sizes};
 use crate::{CONTEXTS, on};
 
-fn assert_equivalent(
+pub fn assert_equivalent(
     out: &Arrangement,
     dtype: DType,
     sizes: &[usize],
@@ -52,7 +52,7 @@ fn infinity(dtype: DType) -> u64 {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Reduction {
+pub enum Reduction {
     Any,
     All,
     AllFinite,
@@ -74,7 +74,7 @@ fn element(reduction: Reduction, dtype: DType, decides: bool, noise: &mut Noise)
     }
 }
 
-fn check_reduction(
+pub fn check_reduction(
     reduction: Reduction,
     dtype: DType,
     sizes: &[usize],
@@ -266,104 +266,5 @@ proptest! {
         assert_equivalent(&out, dtype, &sizes, |context, out| {
             laneops::randint_out(context, low, high, &sizes, &mut generator.clone(), out)
         });
-    }
-}
-
-/// Draws each arrangement in turn from a fixed seed, for the tests that sweep a range.
-fn arrangements() -> impl FnMut() -> Arrangement {
-    use proptest::strategy::ValueTree;
-    let mut runner = proptest::test_runner::TestRunner::deterministic();
-    move || arrangement().new_tree(&mut runner).unwrap().current()
-}
-
-/// Each width and factor has a kernel of its own, which chance alone might miss.
-#[test]
-fn every_width_and_factor() {
-    for dtype in [DType::U8, DType::F16, DType::F32, DType::I64] {
-        for (side, width) in (2..=8).flat_map(|side| [(side, 7), (side, 67), (side, 263)]) {
-            for layout in Arrangement::DENSE {
-                let (deep, wide) = ([1, 3 * side * side, 2, width], [1, 3, 2 * side, width * side]);
-                let (x, y) = (
-                    layout.input(dtype, &deep, Noise::next),
-                    layout.input(dtype, &wide, Noise::next),
-                );
-                assert_equivalent(&layout, dtype, &wide, |context, out| {
-                    laneops::pixel_shuffle_out(context, &x.view(), side, out)
-                });
-                assert_equivalent(&layout, dtype, &deep, |context, out| {
-                    laneops::pixel_unshuffle_out(context, &y.view(), side, out)
-                });
-            }
-        }
-    }
-}
-
-/// One element decides, in every place of every length up to several steps of the widest loop.
-#[test]
-fn a_lone_hit_is_found_anywhere() {
-    let contexts: Vec<_> =
-        Backend::available().filter(|&backend| backend != Backend::Scalar).map(on).collect();
-    let (mut bytes, mut found) = (vec![0u8; 1400], [false]);
-    for len in (1..150).chain([255, 256, 257, 385, 513, 1100, 1337]) {
-        for (start, place) in (0..len).map(|place| (len % 61, place)) {
-            bytes[start + place] = 1 << (place % 8);
-            for context in &contexts {
-                let x = laneops::TensorView::new(&bytes[start..][..len], &[len]).unwrap();
-                laneops::any_out(context, &x, &mut TensorViewMut::new(&mut found, &[]).unwrap())
-                    .unwrap();
-                assert!(found[0], "{context:?} missed place {place} of {len}");
-            }
-            bytes[start + place] = 0;
-        }
-    }
-}
-
-/// Large enough for several tiles and steps without the thresholds forced down.
-#[test]
-fn reductions_of_many_tiles() {
-    let mut arrangement = arrangements();
-    for (sizes, reduced) in [
-        ([3, 20_000, 5], 0b100),
-        ([70, 2, 9000], 0b001),
-        ([90, 70, 60], 0b101),
-        ([2, 3, 150_000], 0b110),
-    ] {
-        for (reduction, dtype) in
-            [(Reduction::Any, DType::Bool), (Reduction::AllFinite, DType::F16)]
-        {
-            check_reduction(
-                reduction,
-                dtype,
-                &sizes,
-                reduced | 1 << 31,
-                true,
-                &arrangement(),
-                &arrangement(),
-            );
-        }
-    }
-}
-
-#[test]
-fn repeats_of_long_slices() {
-    for len in [32_768, 50_001] {
-        let (layout, x) =
-            (Arrangement::DENSE[0], Arrangement::DENSE[0].input(DType::U8, &[2, len], Noise::next));
-        assert_equivalent(&layout, DType::U8, &[6, len], |context, out| {
-            laneops::repeat_interleave_out(context, &x.view(), 3, Some(0), None, out)
-        });
-    }
-}
-
-#[test]
-fn outputs_whose_dims_interleave() {
-    let data: Vec<i32> = (0..600).collect();
-    let x = laneops::TensorView::new(&data, &[20, 30]).unwrap();
-    for context in CONTEXTS.iter() {
-        let mut buffer = vec![-1; 1200];
-        let mut out = TensorViewMut::strided(&mut buffer, &[30, 20], &[20, 31], 0).unwrap();
-        laneops::permute_copy_out(context, &x, &[1, 0], &mut out).unwrap();
-        assert!((0..600).all(|i| buffer[i % 30 * 20 + i / 30 * 31] == i as i32), "{context:?}");
-        assert_eq!(buffer.iter().filter(|&&element| element == -1).count(), 600);
     }
 }

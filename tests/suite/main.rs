@@ -5,6 +5,7 @@ mod buffer;
 mod equivalence;
 mod fixtures;
 mod flush_denormals;
+mod kernel_sweeps;
 #[cfg(feature = "ndarray")]
 mod ndarray_views;
 mod profiles;

@@ -10,7 +10,7 @@ use crate::vector::{Simd, vectorize, with_const};
 use crate::{LANE, Stores, Tally, Target};
 
 /// Zero counts are skipped this many at a time.
-const GROUP: usize = 16;
+const GROUP: usize = 8;
 
 pub(super) fn tally<S: Simd, const C: usize>(s: S, counts: &[u8]) -> Tally {
     vectorize!(s, {

@@ -15,6 +15,9 @@ const BAND: usize = 4;
 /// The vectors that one step along a band takes of each row.
 const STRIP: usize = 4;
 
+/// The turns of thin rows that share one loop over their rows.
+const TURNS: usize = 4;
+
 /// Beyond this many thin rows, packing several into a vector repays unpacking them.
 const FEW_ROWS: usize = 32;
 
@@ -145,14 +148,22 @@ fn fold_thin<S: Simd, M: Matcher>(
         // Only when the turns are adjacent too may a load run from one into the next.
         let joined = batch.source == size as isize && rows.count <= FEW_ROWS;
         let plain = if joined { batch.len.saturating_sub(S::BYTES.div_ceil(size)) } else { 0 };
+        let plain = plain - plain % TURNS;
         if plain > 0 {
             let source = pieces(rows, Axis { len: plain, ..batch }, S::BYTES);
-            for turn in 0..plain {
-                let mut hits = s.splat(0);
-                for row in 0..rows.count {
-                    hits = s.or(hits, matcher.hits(s, s.load(source.get((turn, row)))));
+            for first in (0..plain).step_by(TURNS) {
+                let mut turns = [source.at(first); TURNS];
+                for (i, turn) in turns.iter_mut().enumerate() {
+                    *turn = source.at(first + i);
                 }
-                s.store(hits, &mut folded[turn * len..]);
+                let mut hits = [s.splat(0); TURNS];
+                for row in 0..rows.count {
+                    hits =
+                        vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(turns[i].get(row)))));
+                }
+                for (i, v) in hits.into_iter().enumerate() {
+                    s.store(v, &mut folded[(first + i) * len..]);
+                }
             }
         }
         let (turns, packed) =

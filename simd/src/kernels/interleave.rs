@@ -56,8 +56,10 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
             })
         };
     }
-    if len < S::BYTES || !has_vector_form::<S>(N) {
+    if len < LANE || !has_vector_form::<S>(N) {
         each_row!(|rows, out| weave_elements::<W, N>(rows, 0..rows[0].len() / W, out));
+    } else if S::LANES > 1 && len < S::BYTES {
+        each_row!(|rows, out| weave_ends::<S, W, N>(s, rows, out));
     } else if N <= FEW_ROWS && len <= 2 * S::BYTES {
         each_row!(|rows, out| {
             let last = rows[0].len().clamp(S::BYTES, 2 * S::BYTES) - S::BYTES;
@@ -110,6 +112,24 @@ fn interleave_lanes<S: Simd, const W: usize, const N: usize>(
             s.fence();
         }
     });
+}
+
+/// Rows of more than a lane but less than a vector: a lane to each end.
+#[inline(always)]
+fn weave_ends<S: Simd, const W: usize, const N: usize>(s: S, rows: [&[u8]; N], out: &mut [u8]) {
+    let last = rows[0].len() - LANE;
+    let ends = vectors!(s, |i| {
+        s.prefetch(rows[i], AHEAD);
+        s.load_lanes(rows[i], &rows[i][last..])
+    });
+    let woven = permute::interleave::<S, W, N>(s, ends);
+    for (lane, at) in [0, N * last].into_iter().enumerate() {
+        let out = &mut out[at..][..N * LANE];
+        prefetch(s, out);
+        for (i, v) in woven.into_iter().enumerate() {
+            s.store_lane(v, lane, &mut out[i * LANE..]);
+        }
+    }
 }
 
 /// With few rows the loop itself costs as much as the work, so this takes two vectors of each at a
@@ -216,7 +236,7 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
         let ahead = if N * len <= 4 * AHEAD { next.max(2 * AHEAD) } else { 2 * AHEAD };
         each_position!(transfer, (Steps::ONE, N * len), (offsets, len), |source, rows| {
             let woven = source.get(0);
-            if len < S::BYTES || !has_vector_form::<S>(N) {
+            if len < LANE || !has_vector_form::<S>(N) {
                 let groups = woven.as_chunks::<W>().0.as_chunks::<N>().0;
                 for i in 0..N {
                     for (element, group) in rows.get(i).as_chunks_mut().0.iter_mut().zip(groups) {
@@ -224,6 +244,8 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
                     }
                 }
                 return;
+            } else if S::LANES > 1 && len < S::BYTES {
+                return unweave_ends::<S, W, N>(s, woven, &mut rows);
             }
             // Rows a power of two apart evict each other, so a cache line is best written all at once.
             let mut done = 0;
@@ -240,6 +262,26 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
             }
         });
     });
+}
+
+/// The inverse of [`weave_ends`].
+#[inline(always)]
+fn unweave_ends<S: Simd, const W: usize, const N: usize>(
+    s: S,
+    woven: &[u8],
+    rows: &mut Writes<'_, [isize; N]>,
+) {
+    let (low, high) = (&woven[..N * LANE], &woven[woven.len() - N * LANE..]);
+    prefetch(s, low);
+    prefetch(s, high);
+    let ends = vectors!(s, |i| s.load_lanes(&low[i * LANE..], &high[i * LANE..]));
+    for (i, v) in permute::deinterleave::<S, W, N>(s, ends).into_iter().enumerate() {
+        let row = rows.get(i);
+        let last = row.len() - LANE;
+        s.prefetch(row, AHEAD / 2);
+        s.store_lane(v, 0, row);
+        s.store_lane(v, 1, &mut row[last..]);
+    }
 }
 
 /// Writes `VECTORS` vectors to each of the `rows`, from byte `at` on.

@@ -7,6 +7,7 @@
 use super::matcher::Matcher;
 use super::permute::table;
 use super::{bytes_to_align, overlapping, prefetch, width};
+use crate::memory::Steps;
 use crate::vector::{Simd, vectorize, vectors, with_const};
 use crate::{LANE, Marks, Rows, SKIP};
 
@@ -168,7 +169,7 @@ fn find_in_each<S: Simd, M: Matcher>(s: S, matcher: M, rows: Rows<'_>, marks: Ma
 fn find_in_groups<S: Simd>(
     s: S,
     rows: Rows<'_>,
-    mut marks: Marks<'_>,
+    marks: Marks<'_>,
     hits: impl Fn(&[u8]) -> S::Vector,
 ) {
     let quad = Rows { count: 4, ..rows };
@@ -186,7 +187,7 @@ fn find_in_groups<S: Simd>(
             let later = merge_four(s, vectors!(s, |i| merged[4 + i]));
             found = s.zip_lanes(8, s.merge_pairs(s.zip_lanes(1, found), s.zip_lanes(1, later)));
         }
-        store_marks(s, found, &mut marks, first);
+        store_marks(s, found, Marks { bytes: &mut marks.bytes[first..], ..marks });
     });
 }
 
@@ -195,12 +196,12 @@ fn merge_four<S: Simd>(s: S, [a, b, c, d]: [S::Vector; 4]) -> S::Vector {
     s.merge_pairs(s.merge_pairs(a, b), s.merge_pairs(c, d))
 }
 
-/// Writes a vector of marks from `first` on. A nonzero byte of `found` is a hit.
+/// Writes a vector of marks. A nonzero byte of `found` is a hit.
 #[inline(always)]
-fn store_marks<S: Simd>(s: S, found: S::Vector, marks: &mut Marks<'_>, first: usize) {
-    let (out, miss) = (&mut marks.bytes[first..], s.splat(width::<1>().repeat(marks.miss.into())));
-    let earlier = if marks.merge { s.xor(s.load(out), miss) } else { s.splat(0) };
-    s.store(s.xor(s.to_bools(s.or(found, earlier)), miss), out);
+fn store_marks<S: Simd>(s: S, found: S::Vector, Marks { bytes, miss, merge }: Marks<'_>) {
+    let miss = s.splat(width::<1>().repeat(miss.into()));
+    let found = if merge { s.or(found, s.xor(s.load(bytes), miss)) } else { found };
+    s.store(s.xor(s.to_bools(found), miss), bytes);
 }
 
 /// For each row length, the shuffle that spreads adjacent rows into their slots.
@@ -229,11 +230,16 @@ fn find_in_slots<S: Simd, M: Matcher, const LEN: usize, const SLOT: usize>(
     vectorize!(s, {
         let per_lane = LANE / SLOT * LEN;
         let reach = (SLOT * S::LANES - 1) * per_lane + LANE;
-        let mut rest = rows.source.bytes(rows.start, rows.count * LEN);
-        let (mut marks, mut done) = (marks, 0);
-        while let Some(block) = rest.get(..reach) {
-            prefetch(s, block);
-            prefetch(s, &marks.bytes[done..][..S::BYTES]);
+        let Some(spare) = (rows.count * LEN).checked_sub(reach) else { return 0 };
+        let groups = Steps { len: spare / (S::BYTES * LEN) + 1, step: (S::BYTES * LEN) as isize };
+        let source = rows.source.pieces(rows.start, groups, reach);
+        let Marks { bytes, miss, merge } = marks;
+        for (group, out) in (0..groups.len).zip(bytes.chunks_exact_mut(S::BYTES)) {
+            let block = source.get(group);
+            if SLOT > 1 {
+                prefetch(s, block);
+            }
+            prefetch(s, out);
             let mut slots: [_; SLOT] = vectors!(s, |i| if LEN < SLOT {
                 let low = &block[i * S::LANES * per_lane..];
                 let hits = matcher.hits(s, s.load_lanes(low, &low[(S::LANES - 1) * per_lane..]));
@@ -249,10 +255,8 @@ fn find_in_slots<S: Simd, M: Matcher, const LEN: usize, const SLOT: usize>(
                 )+};
             }
             halve!(1 2 3 4);
-            store_marks(s, s.zip_lanes(LANE / SLOT, slots[0]), &mut marks, done);
-            rest = &rest[S::BYTES * LEN..];
-            done += S::BYTES;
+            store_marks(s, s.zip_lanes(LANE / SLOT, slots[0]), Marks { bytes: out, miss, merge });
         }
-        done
+        groups.len * S::BYTES
     })
 }

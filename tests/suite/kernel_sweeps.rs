@@ -1,0 +1,177 @@
+//! Sizes on each side of every choice between loops, which chance alone might miss.
+
+use laneops::{Backend, DType, TensorView, TensorViewMut};
+use proptest::strategy::{Strategy, ValueTree};
+
+use crate::equivalence::{Reduction, assert_equivalent, check_reduction};
+use crate::strategies::{Arrangement, Noise, arrangement};
+use crate::{CONTEXTS, on};
+
+const WIDTHS: [DType; 4] = [DType::U8, DType::F16, DType::F32, DType::I64];
+const DENSE: Arrangement = Arrangement::DENSE[0];
+
+/// Draws each arrangement in turn from a fixed seed, for the tests that sweep a range.
+fn arrangements() -> impl FnMut() -> Arrangement {
+    let mut runner = proptest::test_runner::TestRunner::deterministic();
+    move || arrangement().new_tree(&mut runner).unwrap().current()
+}
+
+/// Rows shorter than a lane, than a vector and than two, and long ones.
+#[test]
+fn every_width_and_factor() {
+    for dtype in WIDTHS {
+        let [lane, ends, pair] = [16, 24, 56].map(|bytes| bytes / dtype.size());
+        let images = [(40, 7), (5, lane), (2, ends), (2, pair), (2, 67), (2, 263)];
+        for (side, (height, width)) in (2..=8).flat_map(|side| images.map(|image| (side, image))) {
+            for layout in Arrangement::DENSE {
+                let (deep, wide) =
+                    ([1, 3 * side * side, height, width], [1, 3, height * side, width * side]);
+                let (x, y) = (
+                    layout.input(dtype, &deep, Noise::next),
+                    layout.input(dtype, &wide, Noise::next),
+                );
+                assert_equivalent(&layout, dtype, &wide, |context, out| {
+                    laneops::pixel_shuffle_out(context, &x.view(), side, out)
+                });
+                assert_equivalent(&layout, dtype, &deep, |context, out| {
+                    laneops::pixel_unshuffle_out(context, &y.view(), side, out)
+                });
+            }
+        }
+    }
+}
+
+#[test]
+fn every_height_of_a_transpose() {
+    for dtype in WIDTHS {
+        for run_bytes in [16, 24, 32, 56, 64, 200, 1048] {
+            let (rows, columns) = (run_bytes / dtype.size(), 19);
+            let x = DENSE.input(dtype, &[2, rows, columns], Noise::next);
+            assert_equivalent(&DENSE, dtype, &[2, columns, rows], |context, out| {
+                laneops::permute_copy_out(context, &x.view(), &[0, 2, 1], out)
+            });
+        }
+    }
+}
+
+#[test]
+fn every_length_of_a_repeated_run() {
+    for dtype in WIDTHS {
+        let x = DENSE.input(dtype, &[600 / dtype.size()], Noise::next);
+        for times in
+            [9, 16, 31, 64, 72, 104, 128, 248, 256, 296, 4104].map(|bytes| bytes / dtype.size())
+        {
+            assert_equivalent(&DENSE, dtype, &[x.view().numel() * times], |context, out| {
+                laneops::repeat_interleave_out(context, &x.view(), times, None, None, out)
+            });
+        }
+    }
+}
+
+/// The mean count picks the stores, from part of a vector to a streamed fill.
+#[test]
+fn every_mean_count() {
+    for most in [1, 3, 7, 15, 40, 200, 20_000] {
+        let len = if most > 200 { 5 } else { 100 };
+        let counts = DENSE.input(DType::I32, &[len], |noise| 1 + noise.below(most) as u64);
+        let total = counts.view().to_vec::<i32>().unwrap().iter().sum::<i32>() as usize;
+        assert_equivalent(&DENSE, DType::I32, &[total], |context, out| {
+            laneops::repeat_indices_out(context, &counts.view(), None, out)
+        });
+        for dtype in WIDTHS {
+            let x = DENSE.input(dtype, &[len], Noise::next);
+            assert_equivalent(&DENSE, dtype, &[total], |context, out| {
+                laneops::repeat_interleave_out(context, &x.view(), &counts.view(), None, None, out)
+            });
+        }
+    }
+}
+
+/// Along rows and down columns, in a batch.
+#[test]
+fn every_size_of_a_reduced_row() {
+    let tests = [
+        (Reduction::Any, DType::F16),
+        (Reduction::All, DType::U8),
+        (Reduction::AllFinite, DType::F32),
+    ];
+    for (reduction, dtype) in tests {
+        for bytes in [4, 12, 16, 28, 32, 60, 100, 200, 256, 260, 384, 516] {
+            for (batch, rows, reduced) in
+                [(1, 75, 0b100), (13, 2, 0b010), (13, 5, 0b010), (2, 41, 0b010)]
+            {
+                let sizes = [batch, rows, bytes / dtype.size()];
+                check_reduction(reduction, dtype, &sizes, reduced | 1 << 31, false, &DENSE, &DENSE);
+            }
+        }
+    }
+}
+
+/// One element decides, in every place of every length up to several steps of the widest loop.
+#[test]
+fn a_lone_hit_is_found_anywhere() {
+    let contexts: Vec<_> =
+        Backend::available().filter(|&backend| backend != Backend::Scalar).map(on).collect();
+    let (mut bytes, mut found) = (vec![0u8; 1400], [false]);
+    for len in (1..150).chain([255, 256, 257, 385, 513, 1100, 1337]) {
+        for (start, place) in (0..len).map(|place| (len % 61, place)) {
+            bytes[start + place] = 1 << (place % 8);
+            for context in &contexts {
+                let x = TensorView::new(&bytes[start..][..len], &[len]).unwrap();
+                laneops::any_out(context, &x, &mut TensorViewMut::new(&mut found, &[]).unwrap())
+                    .unwrap();
+                assert!(found[0], "{context:?} missed place {place} of {len}");
+            }
+            bytes[start + place] = 0;
+        }
+    }
+}
+
+/// Large enough for several tiles and steps without the thresholds forced down.
+#[test]
+fn reductions_of_many_tiles() {
+    let mut arrangement = arrangements();
+    for (sizes, reduced) in [
+        ([3, 20_000, 5], 0b100),
+        ([70, 2, 9000], 0b001),
+        ([90, 70, 60], 0b101),
+        ([2, 3, 150_000], 0b110),
+    ] {
+        for (reduction, dtype) in
+            [(Reduction::Any, DType::Bool), (Reduction::AllFinite, DType::F16)]
+        {
+            check_reduction(
+                reduction,
+                dtype,
+                &sizes,
+                reduced | 1 << 31,
+                true,
+                &arrangement(),
+                &arrangement(),
+            );
+        }
+    }
+}
+
+#[test]
+fn repeats_of_long_slices() {
+    for len in [32_768, 50_001] {
+        let x = DENSE.input(DType::U8, &[2, len], Noise::next);
+        assert_equivalent(&DENSE, DType::U8, &[6, len], |context, out| {
+            laneops::repeat_interleave_out(context, &x.view(), 3, Some(0), None, out)
+        });
+    }
+}
+
+#[test]
+fn outputs_whose_dims_interleave() {
+    let data: Vec<i32> = (0..600).collect();
+    let x = TensorView::new(&data, &[20, 30]).unwrap();
+    for context in CONTEXTS.iter() {
+        let mut buffer = vec![-1; 1200];
+        let mut out = TensorViewMut::strided(&mut buffer, &[30, 20], &[20, 31], 0).unwrap();
+        laneops::permute_copy_out(context, &x, &[1, 0], &mut out).unwrap();
+        assert!((0..600).all(|i| buffer[i % 30 * 20 + i / 30 * 31] == i as i32), "{context:?}");
+        assert_eq!(buffer.iter().filter(|&&element| element == -1).count(), 600);
+    }
+}
