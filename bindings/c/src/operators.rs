@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use laneops::{BlockOrder, Context, Generator, MAX_RANK, Scalar, TensorView, TensorViewMut, shape};
+use laneops::{BlockOrder, Context, Generator, MAX_RANK, Scalar, shape};
 use laneops_dlpack::{DlTensor, PerDim, Result, convert, refusal};
 
 use crate::status::required;
@@ -32,21 +32,21 @@ type ShapeArg<'a> = Option<&'a mut MaybeUninit<CShape>>;
 
 const ALL_DIMS: i32 = -1;
 
+/// Evaluates `body` with each named tensor as a view, which writes if the name is marked `mut`.
+/// Operators refuse an output that overlaps an input.
+macro_rules! viewing {
+    (mut $out:ident => $body:expr) => {
+        required($out, "out")?.with_view_mut("out", |$out| Result::<_>::Ok($body))
+    };
+    ($x:ident => $body:expr) => {
+        required($x, stringify!($x))?.with_view(stringify!($x), |$x| Result::<_>::Ok($body))
+    };
+    ($x:ident, $($rest:tt)+) => { viewing!($x => viewing!($($rest)+)?) };
+}
+
 /// # Safety
 ///
-/// The tensor keeps the header's contract, as for the three functions below.
-#[inline(always)]
-unsafe fn input<'a>(tensor: TensorArg<'a>, argument: &str) -> Result<TensorView<'a>> {
-    // SAFETY: the caller vouches for the tensor.
-    unsafe { required(tensor, argument)?.view(argument) }
-}
-
-#[inline(always)]
-unsafe fn output(out: TensorArg<'_>) -> Result<TensorViewMut<'_>> {
-    // SAFETY: the caller vouches for the tensor, and operators refuse one that overlaps an input.
-    unsafe { required(out, "out")?.view_mut("out") }
-}
-
+/// The argument keeps the header's contract, as for the next function.
 #[inline(always)]
 unsafe fn sizes(tensor: TensorArg<'_>, argument: &str) -> Result<PerDim<usize>> {
     // SAFETY: the caller vouches for the tensor.
@@ -94,7 +94,8 @@ macro_rules! operator {
         $shape:ident($($shape_argument:ident: $shape_type:ty),*) = $size:ident($($shape_passed:expr),*)) => {
         exports! {
             fn $out as $operator(context: ContextArg<'_>, x: TensorArg<'_>, $($argument: $type,)* out: TensorArg<'_>) {
-                Ok(laneops::$run(required(context, "context")?, &input(x, "x")?, $($passed,)* &mut output(out)?)?)
+                let context = required(context, "context")?;
+                viewing!(x, mut out => laneops::$run(context, x, $($passed,)* out)?)
             }
 
             fn $shape as $operator(x: TensorArg<'_>, $($shape_argument: $shape_type,)* result: ShapeArg<'_>) {
@@ -173,14 +174,14 @@ exports! {
         context: ContextArg<'_>, repeats: TensorArg<'_>, output_size: Option<&i64>, out: TensorArg<'_>
     ) {
         let (context, size) = (required(context, "context")?, optional(output_size, "output_size")?);
-        Ok(laneops::repeat_indices_out(context, &input(repeats, "repeats")?, size, &mut output(out)?)?)
+        viewing!(repeats, mut out => laneops::repeat_indices_out(context, repeats, size, out)?)
     }
 
     fn laneops_repeat_indices_shape as "repeat_indices"(
         context: ContextArg<'_>, repeats: TensorArg<'_>, output_size: Option<&i64>, result: ShapeArg<'_>
     ) {
         let (context, size) = (required(context, "context")?, optional(output_size, "output_size")?);
-        answer(result, &shape::repeat_indices(context, &input(repeats, "repeats")?, size)?)
+        viewing!(repeats => answer(result, &shape::repeat_indices(context, repeats, size)?)?)
     }
 
     fn laneops_repeat_interleave_out as "repeat_interleave"(
@@ -188,8 +189,10 @@ exports! {
         output_size: Option<&i64>, out: TensorArg<'_>
     ) {
         let (context, size) = (required(context, "context")?, optional(output_size, "output_size")?);
-        let (x, repeats, dim) = (input(x, "x")?, input(repeats, "repeats")?, optional(dim, "dim")?);
-        Ok(laneops::repeat_interleave_out(context, &x, &repeats, dim, size, &mut output(out)?)?)
+        let dim = optional(dim, "dim")?;
+        viewing!(x, repeats, mut out => {
+            laneops::repeat_interleave_out(context, x, repeats, dim, size, out)?
+        })
     }
 
     fn laneops_repeat_interleave_shape as "repeat_interleave"(
@@ -197,8 +200,10 @@ exports! {
         output_size: Option<&i64>, result: ShapeArg<'_>
     ) {
         let (context, size) = (required(context, "context")?, optional(output_size, "output_size")?);
-        let (x, repeats, dim) = (input(x, "x")?, input(repeats, "repeats")?, optional(dim, "dim")?);
-        answer(result, &shape::repeat_interleave(context, &x, &repeats, dim, size)?)
+        let dim = optional(dim, "dim")?;
+        viewing!(x, repeats => {
+            answer(result, &shape::repeat_interleave(context, x, repeats, dim, size)?)?
+        })
     }
 
     fn laneops_full_out as "full"(context: ContextArg<'_>, value: CScalar, out: TensorArg<'_>) {
@@ -208,7 +213,8 @@ exports! {
             6 => Scalar::Bool(value.integer != 0),
             code => return Err(refusal!(InvalidArgument, "value: {code} is not the code of a scalar")),
         };
-        Ok(laneops::full_out(required(context, "context")?, &sizes(out, "out")?, value, &mut output(out)?)?)
+        let (context, sizes) = (required(context, "context")?, sizes(out, "out")?);
+        viewing!(mut out => laneops::full_out(context, &sizes, value, out)?)
     }
 
     fn laneops_generator_from_entropy as "generator_from_entropy"(state: Option<&mut MaybeUninit<CGenerator>>) {
@@ -218,18 +224,24 @@ exports! {
 
     fn laneops_rand_out as "rand"(context: ContextArg<'_>, state: Option<&mut CGenerator>, out: TensorArg<'_>) {
         let (context, sizes) = (required(context, "context")?, sizes(out, "out")?);
-        draw(state, |generator| Ok(laneops::rand_out(context, &sizes, generator, &mut output(out)?)?))
+        draw(state, |generator| {
+            viewing!(mut out => laneops::rand_out(context, &sizes, generator, out)?)
+        })
     }
 
     fn laneops_randn_out as "randn"(context: ContextArg<'_>, state: Option<&mut CGenerator>, out: TensorArg<'_>) {
         let (context, sizes) = (required(context, "context")?, sizes(out, "out")?);
-        draw(state, |generator| Ok(laneops::randn_out(context, &sizes, generator, &mut output(out)?)?))
+        draw(state, |generator| {
+            viewing!(mut out => laneops::randn_out(context, &sizes, generator, out)?)
+        })
     }
 
     fn laneops_randint_out as "randint"(
         context: ContextArg<'_>, low: i64, high: i64, state: Option<&mut CGenerator>, out: TensorArg<'_>
     ) {
         let (context, sizes) = (required(context, "context")?, sizes(out, "out")?);
-        draw(state, |generator| Ok(laneops::randint_out(context, low, high, &sizes, generator, &mut output(out)?)?))
+        draw(state, |generator| {
+            viewing!(mut out => laneops::randint_out(context, low, high, &sizes, generator, out)?)
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ops::Deref;
+use std::ptr;
 
 use laneops::{DType, ErrorKind, MAX_RANK, TensorView, TensorViewMut};
 
@@ -15,7 +16,7 @@ pub struct Refusal {
 }
 
 /// The result of a call at a border.
-pub type Result<T> = std::result::Result<T, Refusal>;
+pub type Result<T, E = Refusal> = std::result::Result<T, E>;
 
 /// Makes a [`Refusal`] of a kind, with a formatted message.
 #[macro_export]
@@ -67,6 +68,14 @@ impl<T: TryFrom<i64> + Copy + Default> PerDim<T> {
     /// `items` is null or points to `len` readable integers.
     #[inline(always)]
     pub unsafe fn read(items: *const i64, len: i32, argument: &str) -> Result<Self> {
+        let mut list = Self::default();
+        // SAFETY: the caller vouches for the array.
+        unsafe { list.extend(items, len, argument) }.map(|()| list)
+    }
+
+    /// Like [`read`](Self::read), in place: moving a list costs more than filling it.
+    #[inline(always)]
+    unsafe fn extend(&mut self, items: *const i64, len: i32, argument: &str) -> Result<()> {
         if !(0..=MAX_RANK as i32).contains(&len) {
             return Err(refusal!(
                 Shape,
@@ -78,12 +87,11 @@ impl<T: TryFrom<i64> + Copy + Default> PerDim<T> {
                 "{argument}: has {len} dims behind a null pointer"
             ));
         }
-        let mut list = Self::default();
         for i in 0..len as usize {
             // SAFETY: the caller vouches for these integers.
-            list.push(unsafe { items.add(i).read_unaligned() }, argument)?;
+            self.push(unsafe { items.add(i).read_unaligned() }, argument)?;
         }
-        Ok(list)
+        Ok(())
     }
 }
 
@@ -112,30 +120,59 @@ pub struct DlTensor {
     pub byte_offset: u64,
 }
 
-/// DLPack's type code for bfloat16.
+/// DLPack's type code for signed integers.
+pub const INT: u8 = 0;
+/// For unsigned integers.
+pub const UINT: u8 = 1;
+/// For IEEE 754 floats.
+pub const FLOAT: u8 = 2;
+/// For bfloat16.
 pub const BFLOAT: u8 = 4;
+const COMPLEX: u8 = 5;
+/// For bools.
+pub const BOOL: u8 = 6;
 
 /// Plain CPU memory, and the page-locked kinds that CUDA and ROCm make of it.
 const HOST_DEVICES: [i32; 3] = [1, 3, 11];
 
 impl DlTensor {
-    /// The dtype, if laneops has it.
+    /// A start for describing CPU memory.
+    pub const ON_CPU: Self = Self {
+        data: ptr::null_mut(),
+        device_type: HOST_DEVICES[0],
+        device_id: 0,
+        ndim: 0,
+        code: 0,
+        bits: 0,
+        lanes: 1,
+        shape: ptr::null(),
+        strides: ptr::null(),
+        byte_offset: 0,
+    };
+
     #[inline]
-    pub fn dtype(&self, argument: &str) -> Result<DType> {
-        use DType::*;
-        let by_size: &[DType] = match self.code {
-            0 => &[I8, I16, I32, I64],
-            1 => &[U8, U16, U32, U64],
-            2 => &[F16, F32, F64],
-            BFLOAT => &[BF16],
-            6 => &[Bool],
-            _ => &[],
-        };
-        let (code, bits, lanes) = (self.code, self.bits, self.lanes);
-        let dtype =
-            by_size.iter().find(|dtype| lanes == 1 && 8 * dtype.size() == usize::from(bits));
-        let kind = if code == 5 { "complex " } else { "" };
-        dtype.copied().ok_or_else(|| refusal!(DType, "{argument}: unsupported {kind}dtype (DLPack code {code}, {bits} bits, {lanes} lanes)"))
+    fn dtype(&self, argument: &str) -> Result<DType> {
+        let Self { code, bits, lanes, .. } = *self;
+        Ok(match (code, bits, lanes) {
+            (BOOL, 8, 1) => DType::Bool,
+            (INT, 8, 1) => DType::I8,
+            (INT, 16, 1) => DType::I16,
+            (INT, 32, 1) => DType::I32,
+            (INT, 64, 1) => DType::I64,
+            (UINT, 8, 1) => DType::U8,
+            (UINT, 16, 1) => DType::U16,
+            (UINT, 32, 1) => DType::U32,
+            (UINT, 64, 1) => DType::U64,
+            (BFLOAT, 16, 1) => DType::BF16,
+            (FLOAT, 16, 1) => DType::F16,
+            (FLOAT, 32, 1) => DType::F32,
+            (FLOAT, 64, 1) => DType::F64,
+            _ => {
+                let kind = if code == COMPLEX { "complex " } else { "" };
+                let found = format!("DLPack code {code}, {bits} bits, {lanes} lanes");
+                return Err(refusal!(DType, "{argument}: unsupported {kind}dtype ({found})"));
+            }
+        })
     }
 
     /// The sizes.
@@ -149,72 +186,94 @@ impl DlTensor {
         unsafe { PerDim::read(self.shape, self.ndim, argument) }
     }
 
-    /// # Safety
-    ///
-    /// `shape` and `strides` are null or point to `ndim` integers.
-    #[inline(always)]
-    unsafe fn wrap<T>(
-        &self,
-        argument: &str,
-        wrap: impl FnOnce(*mut u8, DType, &[usize], Option<&[isize]>) -> laneops::Result<T>,
-    ) -> Result<T> {
-        if !HOST_DEVICES.contains(&self.device_type) {
-            return Err(refusal!(
-                InvalidArgument,
-                "{argument}: is on DLPack device type {}, not on the CPU",
-                self.device_type
-            ));
+    /// The address of the element at index zero.
+    #[inline]
+    fn data(&self, argument: &str) -> Result<*mut u8> {
+        let Self { data, device_type, byte_offset, .. } = *self;
+        if !HOST_DEVICES.contains(&device_type) {
+            let place = format!("DLPack device type {device_type}");
+            return Err(refusal!(InvalidArgument, "{argument}: is on {place}, not on the CPU"));
         }
-        // SAFETY: the caller vouches for both arrays.
-        let (sizes, strides) = unsafe {
-            (
-                self.sizes(argument)?,
-                (!self.strides.is_null())
-                    .then(|| PerDim::read(self.strides, self.ndim, argument))
-                    .transpose()?,
-            )
-        };
-        let offset = usize::try_from(self.byte_offset)
+        let offset = usize::try_from(byte_offset)
             .ok()
-            .filter(|&offset| self.data.addr().checked_add(offset).is_some());
-        let offset = offset.ok_or_else(|| {
-            refusal!(Overflow, "{argument}: byte_offset {} is too large", self.byte_offset)
-        })?;
-        let data =
-            self.data.cast::<u8>().wrapping_add(if self.data.is_null() { 0 } else { offset });
-        wrap(data, self.dtype(argument)?, &sizes, strides.as_deref()).map_err(|error| {
-            let Refusal { kind, message } = error.into();
-            Refusal { kind, message: format!("{argument}: {message}") }
-        })
+            .filter(|&offset| data.addr().checked_add(offset).is_some())
+            .ok_or_else(|| {
+                refusal!(Overflow, "{argument}: byte_offset {byte_offset} is too large")
+            })?;
+        Ok(data.cast::<u8>().wrapping_add(if data.is_null() { 0 } else { offset }))
     }
 
-    /// The tensor, to read.
+    /// Makes a view with `wrap` and lends it to `call`, since a view is too large to move cheaply.
+    ///
+    /// # Safety
+    ///
+    /// `shape` and `strides` are null or point to `ndim` integers. They are not read once `call` runs.
+    #[inline(always)]
+    unsafe fn lend<V, R, E: From<Refusal>>(
+        &self,
+        argument: &str,
+        wrap: impl FnOnce(*mut u8, DType, &[usize], Option<&[isize]>) -> laneops::Result<V>,
+        call: impl FnOnce(&mut V) -> Result<R, E>,
+    ) -> Result<R, E> {
+        let (data, has_strides) = (self.data(argument)?, !self.strides.is_null());
+        let (sizes, strides) = (&mut PerDim::default(), &mut PerDim::default());
+        // SAFETY: the caller vouches for both arrays.
+        unsafe {
+            sizes.extend(self.shape, self.ndim, argument)?;
+            strides.extend(self.strides, if has_strides { self.ndim } else { 0 }, argument)?;
+        }
+        match &mut wrap(data, self.dtype(argument)?, sizes, has_strides.then_some(strides)) {
+            Ok(view) => call(view),
+            Err(error) => {
+                let Refusal { kind, message } = error.clone().into();
+                Err(Refusal { kind, message: format!("{argument}: {message}") }.into())
+            }
+        }
+    }
+
+    /// Lends `read` the tensor.
     ///
     /// # Safety
     ///
     /// The struct is truthful, and its elements meet [`TensorView::from_raw_parts`]'s contract.
     #[inline(always)]
-    pub unsafe fn view<'a>(&self, argument: &str) -> Result<TensorView<'a>> {
+    pub unsafe fn with_view<R, E: From<Refusal>>(
+        &self,
+        argument: &str,
+        read: impl FnOnce(&TensorView<'_>) -> Result<R, E>,
+    ) -> Result<R, E> {
         // SAFETY: the caller vouches for the arrays and the elements.
         unsafe {
-            self.wrap(argument, |data, dtype, sizes, strides| {
-                TensorView::from_raw_parts(data, dtype, sizes, strides)
-            })
+            self.lend(
+                argument,
+                |data, dtype, sizes, strides| {
+                    TensorView::from_raw_parts(data, dtype, sizes, strides)
+                },
+                |view| read(view),
+            )
         }
     }
 
-    /// The tensor, to write.
+    /// Lends `write` the tensor.
     ///
     /// # Safety
     ///
     /// The struct is truthful, and its elements meet [`TensorViewMut::from_raw_parts`]'s contract.
     #[inline(always)]
-    pub unsafe fn view_mut<'a>(&self, argument: &str) -> Result<TensorViewMut<'a>> {
+    pub unsafe fn with_view_mut<R, E: From<Refusal>>(
+        &self,
+        argument: &str,
+        write: impl FnOnce(&mut TensorViewMut<'_>) -> Result<R, E>,
+    ) -> Result<R, E> {
         // SAFETY: the caller vouches for the arrays and the elements.
         unsafe {
-            self.wrap(argument, |data, dtype, sizes, strides| {
-                TensorViewMut::from_raw_parts(data, dtype, sizes, strides)
-            })
+            self.lend(
+                argument,
+                |data, dtype, sizes, strides| {
+                    TensorViewMut::from_raw_parts(data, dtype, sizes, strides)
+                },
+                write,
+            )
         }
     }
 }

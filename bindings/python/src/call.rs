@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use crate::failure::Result;
-use crate::tensor::{Bf16Array, Lent};
+use crate::tensor::{Bf16Array, writing};
 
 /// Smaller calls take less time than handing the GIL over and getting it back.
 const DETACH_BYTES: usize = 256 << 10;
@@ -20,18 +20,6 @@ pub struct Wanted<'a, 'py> {
     pub in_torch: bool,
     /// The input, whose library the result belongs to.
     pub like: Option<&'a Bound<'py, PyAny>>,
-}
-
-impl<'a, 'py> Wanted<'a, 'py> {
-    pub fn like(input: &'a Lent<'py>, sizes: &[usize], dtype: DType) -> Self {
-        Self {
-            sizes: sizes.into(),
-            dtype,
-            channels_last: false,
-            in_torch: input.in_torch,
-            like: Some(&input.object),
-        }
-    }
 }
 
 pub fn helpers(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
@@ -49,16 +37,14 @@ pub fn produce<'a, 'py: 'a>(
     wanted: impl FnOnce() -> Result<Wanted<'a, 'py>>,
     write: impl FnOnce(&mut TensorViewMut<'_>) -> laneops::Result<()> + Send,
 ) -> Result<Bound<'py, PyAny>> {
-    let run = |mut lent: Lent<'py>| {
-        let mut view = lent.view_mut()?;
-        match input_bytes.max(view.numel() * view.dtype().size()) {
-            ..DETACH_BYTES => write(&mut view)?,
-            _ => py.detach(|| write(&mut view))?,
-        }
-        Result::Ok(lent.object)
+    let run = |out: &Bound<'py, PyAny>, as_bf16| {
+        writing(out, as_bf16, |view| match input_bytes.max(view.numel() * view.dtype().size()) {
+            ..DETACH_BYTES => Ok(write(view)?),
+            _ => Ok(py.detach(|| write(view))?),
+        })
     };
     if let Some(out) = out {
-        return run(Lent::new(out, "out")?);
+        return run(out, false).map(|()| out.clone());
     }
     let Wanted { sizes, dtype, channels_last, in_torch, like } = wanted()?;
     let bytes = sizes.iter().try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size.max(1)));
@@ -73,13 +59,10 @@ pub fn produce<'a, 'py: 'a>(
         )
         .into());
     }
-    let empty = helpers(py)?
+    let mut result = helpers(py)?
         .call_method1(intern!(py, "empty"), (in_torch, sizes, dtype.to_string(), channels_last))?;
-    let (mut lent, disguised) = (Lent::new(&empty, "out")?, dtype == DType::BF16 && !in_torch);
-    if disguised {
-        lent.relabel_as_bf16();
-    }
-    let mut result = run(lent)?;
+    let disguised = dtype == DType::BF16 && !in_torch;
+    run(&result, disguised)?;
     if disguised {
         result = Bound::new(py, Bf16Array(result.unbind()))?.into_any();
     }

@@ -10,7 +10,7 @@ use crate::arguments::{integer, integers, order};
 use crate::call::{Wanted, produce};
 use crate::failure::{Result, named};
 use crate::settings;
-use crate::tensor::Lent;
+use crate::tensor::{is_torch, reading};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -30,15 +30,19 @@ fn apply<'py>(
     shape: impl FnOnce(&Context, &TensorView<'_>) -> laneops::Result<Shape>,
     write: impl FnOnce(&Context, &TensorView<'_>, &mut TensorViewMut<'_>) -> laneops::Result<()> + Send,
 ) -> Result<Object<'py>> {
-    let (context, lent) = (&*settings::context()?, Lent::new(x, argument)?);
-    let view = &lent.view()?;
-    let wanted = || {
-        let dtype = if keeps == Keeps::Nothing { DType::Bool } else { view.dtype() };
-        let channels_last = keeps == Keeps::DTypeAndLayout && view.is_channels_last();
-        Ok(Wanted { channels_last, ..Wanted::like(&lent, &shape(context, view)?, dtype) })
-    };
-    produce(x.py(), context, out, view.numel() * view.dtype().size(), wanted, |out| {
-        write(context, view, out)
+    let context = &*settings::context()?;
+    reading(x, argument, |view| {
+        let wanted = || {
+            Ok(Wanted {
+                sizes: shape(context, view)?.to_vec(),
+                dtype: if keeps == Keeps::Nothing { DType::Bool } else { view.dtype() },
+                channels_last: keeps == Keeps::DTypeAndLayout && view.is_channels_last(),
+                in_torch: is_torch(x)?,
+                like: Some(x),
+            })
+        };
+        let input_bytes = view.numel() * view.dtype().size();
+        produce(x.py(), context, out, input_bytes, wanted, |out| write(context, view, out))
     })
 }
 
@@ -149,29 +153,24 @@ pub fn repeat_interleave<'py>(
             }
             _ => return Err(refusal!(DType, "takes (repeats) or (x, repeats, dim=None)").into()),
         };
-        let (listed, lent, view);
-        let repeats: Repeats<'_> =
-            if repeats.is_instance_of::<PyList>() || repeats.is_instance_of::<PyTuple>() {
-                listed = repeats
-                    .try_iter()?
-                    .map(|count| integer(&count?, "repeats"))
-                    .collect::<Result<Vec<_>>>()?;
-                view = TensorView::new(&listed, &[listed.len()])?;
-                (&view).into()
-            } else if !repeats.is_instance_of::<PyInt>()
-                && repeats.hasattr(intern!(x.py(), "__dlpack__"))?
-            {
-                lent = Lent::new(repeats, "repeats")?;
-                view = lent.view()?;
-                (&view).into()
-            } else {
-                convert::<usize>(integer(repeats, "repeats")?, "repeats")?.into()
+        let repeat = |repeats: Repeats<'_>| {
+            let shape = |context: &Context, x: &TensorView<'_>| {
+                shape::repeat_interleave(context, x, repeats, dim, size)
             };
-        let shape = |context: &Context, x: &TensorView<'_>| {
-            shape::repeat_interleave(context, x, repeats, dim, size)
+            apply(x, "x", out, Keeps::DType, shape, |context, x, out| {
+                laneops::repeat_interleave_out(context, x, repeats, dim, size, out)
+            })
         };
-        apply(x, "x", out, Keeps::DType, shape, |context, x, out| {
-            laneops::repeat_interleave_out(context, x, repeats, dim, size, out)
-        })
+        if repeats.is_instance_of::<PyList>() || repeats.is_instance_of::<PyTuple>() {
+            let counts = repeats.try_iter()?.map(|count| integer(&count?, "repeats"));
+            let counts = counts.collect::<Result<Vec<_>>>()?;
+            repeat((&TensorView::new(&counts, &[counts.len()])?).into())
+        } else if !repeats.is_instance_of::<PyInt>()
+            && repeats.hasattr(intern!(x.py(), "__dlpack__"))?
+        {
+            reading(repeats, "repeats", |counts| repeat(counts.into()))
+        } else {
+            repeat(convert::<usize>(integer(repeats, "repeats")?, "repeats")?.into())
+        }
     })
 }

@@ -54,6 +54,24 @@ def test_unaligned_and_broadcast_memory_is_read_right():
     assert laneops.any(np.broadcast_to(x, (10**9, 40)), 0).tolist() == (x != 0).tolist()
 
 
+class Subclass(np.ndarray):
+    """Only plain arrays are read without DLPack."""
+
+
+@pytest.mark.parametrize("letter", "?bBhHiIlLqQefd")
+def test_every_numpy_type_is_read_as_dlpack_describes_it(letter):
+    x = np.arange(-12, 12).astype(letter).reshape(4, 6)[::-1, 1::2]
+    direct, exported = (laneops.permute_copy(a, (1, 0)) for a in (x, x.view(Subclass)))
+    assert direct.dtype == exported.dtype == x.dtype
+    assert direct.tolist() == exported.tolist() == x.T.tolist()
+
+
+def test_strides_between_elements_are_refused():
+    field = np.zeros(3, [("flag", np.uint8), ("value", np.float32)])["value"]
+    with pytest.raises(ValueError, match="any: x: cannot be read"):
+        laneops.any(field)
+
+
 def test_grad_is_fine_while_disabled():
     with torch.no_grad():
         assert laneops.all(torch.nn.Parameter(torch.ones(3)))

@@ -1,7 +1,8 @@
 """Allocates results in the library that they belong to."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy
@@ -9,9 +10,18 @@ import numpy
 _NUMPY_NAMES = {"u": "uint", "i": "int", "f": "float", "bf": "bfloat", "bool": "bool"}
 
 
+@cache
 def _long_name(dtype: str) -> str:
     kind = dtype.rstrip("0123456789")
     return _NUMPY_NAMES[kind] + dtype.removeprefix(kind)
+
+
+@cache
+def _torch_maker(dtype: str, channels_last: bool) -> Callable[[Sequence[int]], Any]:
+    torch = sys.modules["torch"]
+    layout = {"memory_format": torch.channels_last} if channels_last else {}
+    element = getattr(torch, _long_name(dtype))
+    return partial(torch.empty, dtype=element, device=torch.device("cpu"), **layout)
 
 
 def describe_dtype(dtype: Any) -> tuple[str, bool]:
@@ -28,11 +38,8 @@ def describe_dtype(dtype: Any) -> tuple[str, bool]:
 def empty(in_torch: bool, shape: Sequence[int], dtype: str, channels_last: bool) -> Any:
     """An uninitialised tensor. NumPy has no bf16, and gets integers of its size instead."""
     if in_torch:
-        torch = sys.modules["torch"]
-        layout = torch.channels_last if channels_last else torch.contiguous_format
-        element = getattr(torch, _long_name(dtype))
         try:
-            return torch.empty(shape, dtype=element, device="cpu", memory_format=layout)
+            return _torch_maker(dtype, channels_last)(shape)
         except RuntimeError as error:
             raise MemoryError(str(error)) from None
     name = "uint16" if dtype == "bf16" else _long_name(dtype)
