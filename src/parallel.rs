@@ -88,6 +88,11 @@ impl Team<'_> {
         total.div_ceil(8 * self.size).max(1)
     }
 
+    /// Whether this many equal pieces keep the threads about equally busy.
+    pub(crate) fn evens_out(self, pieces: usize) -> bool {
+        pieces.is_multiple_of(self.size) || pieces > 3 * self.size
+    }
+
     /// Does `work` on every piece. The caller starts at once, so it hides the time that helpers
     /// take to wake.
     pub(crate) fn run<T>(self, pieces: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
@@ -97,25 +102,28 @@ impl Team<'_> {
     }
 
     fn on_each_thread(self, task: &(dyn Fn() + Sync)) {
-        let busy = AtomicUsize::new(0);
+        let helpers = &AtomicUsize::new(self.size - 1);
         let help = || {
-            busy.fetch_add(1, Relaxed);
             task();
-            busy.fetch_sub(1, Relaxed);
+            helpers.fetch_sub(1, Relaxed);
         };
-        self.in_scope(&help, || {
+        self.beside(&help, || {
             task();
-            // The helpers are on their last pieces, which end sooner than a sleeping thread wakes.
-            let start = Instant::now();
-            while busy.load(Relaxed) > 0 && start.elapsed() < LONGEST_SPIN {
-                std::hint::spin_loop();
+            // A worker takes up other jobs while it waits. Any other thread would go to sleep, and
+            // take longer to wake than the helpers take to finish.
+            if rayon::current_thread_index().is_none() {
+                let start = Instant::now();
+                while helpers.load(Relaxed) > 0 && start.elapsed() < LONGEST_SPIN {
+                    std::thread::yield_now();
+                }
+                // Rayon learns of the last one a moment later.
+                std::thread::yield_now();
             }
-            // Rayon learns that the last has finished a moment later.
-            std::thread::yield_now();
         });
     }
 
-    fn in_scope<'a>(self, help: &'a (dyn Fn() + Sync), own: impl FnOnce()) {
+    /// Runs `own` on this thread and `help` on each of the others.
+    fn beside<'a>(self, help: &'a (dyn Fn() + Sync), own: impl FnOnce()) {
         let share = |scope: &rayon::Scope<'a>| {
             (1..self.size).for_each(|_| scope.spawn(move |_| help()));
             own();

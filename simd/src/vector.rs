@@ -68,6 +68,8 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     const LANES: usize = Self::BYTES / LANE;
     /// Whether [`shuffle`](Self::shuffle) is one instruction.
     const SHUFFLES: bool = true;
+    /// Whether [`stream_by_lane`](Self::stream_by_lane) bypasses the cache.
+    const STREAMS: bool = false;
     /// The Philox blocks that one vector holds a word of.
     const PHILOX_BLOCKS: usize = Self::BYTES / 4;
 

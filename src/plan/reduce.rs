@@ -87,7 +87,7 @@ fn reduce_in_tiles(
     };
     let (tiles, folded) = (kept.tiles(marks_per_tile), &mut None);
     match team {
-        Some(team) if tiles.len() * team.piece(bytes) * 2 >= bytes || reduced.axes().is_empty() => {
+        Some(team) if team.evens_out(tiles.len()) || reduced.axes().is_empty() => {
             let out = Mutex::new(out);
             team.run(tiles, |tile| {
                 let marks = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];

@@ -44,6 +44,8 @@ pub(super) struct Search<'a> {
     row: usize,
     /// The elements behind each result.
     depth: usize,
+    /// The results along the innermost kept loop.
+    across: usize,
 }
 
 /// A tile and a step as the kernels see them.
@@ -102,7 +104,15 @@ impl<'a> Search<'a> {
         let scattered = call_bytes < SMALL_CALL && kept.count() * depth * size >= 4 * SMALL_CALL;
         let rows_inside = kept.axes().is_empty() || reduced.axis(0).source < kept.axis(0).source;
         let method = if scattered { Method::Stage { rows_inside } } else { method };
-        Self { kernels, probe, source, method, row: geometry.row_bytes / size, depth }
+        Self {
+            kernels,
+            probe,
+            source,
+            method,
+            row: geometry.row_bytes / size,
+            depth,
+            across: geometry.across.len,
+        }
     }
 
     /// Whether each result is the search of a single row.
@@ -115,7 +125,9 @@ impl<'a> Search<'a> {
         let size = self.probe.width.bytes();
         let most = match self.method {
             Method::Rows => wanted.unwrap_or(MAX_MARKS),
-            Method::Fold => FOLD_BYTES / (self.row * size),
+            Method::Fold => {
+                (FOLD_BYTES / (self.row * size)).min(wanted.unwrap_or(MAX_MARKS).max(self.across))
+            }
             Method::Stage { rows_inside: true } => STAGE_BYTES / size / self.depth,
             Method::Stage { rows_inside: false } => {
                 (STAGE_BYTES / size / self.depth.min(8)).min(FOLD_BYTES / size)

@@ -21,7 +21,7 @@ fn arrangements() -> impl FnMut() -> Arrangement {
 fn every_width_and_factor() {
     for dtype in WIDTHS {
         let [lane, ends, pair] = [16, 24, 56].map(|bytes| bytes / dtype.size());
-        let images = [(40, 7), (5, lane), (2, ends), (2, pair), (2, 67), (2, 263)];
+        let images = [(40, 7), (5, lane), (2, ends), (2, pair), (2, 67), (2, 256), (2, 263)];
         for (side, (height, width)) in (2..=8).flat_map(|side| images.map(|image| (side, image))) {
             for layout in Arrangement::DENSE {
                 let (deep, wide) =
@@ -150,6 +150,20 @@ fn reductions_of_many_tiles() {
                 &arrangement(),
             );
         }
+    }
+}
+
+#[test]
+fn repeats_of_aligned_rows() {
+    let counts = [3i64, 0, 17, 1];
+    for len in [256, 352, 1024] {
+        let (x, counts) = (
+            DENSE.input(DType::U8, &[4, len], Noise::next),
+            TensorView::new(&counts, &[4]).unwrap(),
+        );
+        assert_equivalent(&DENSE, DType::U8, &[21, len], |context, out| {
+            laneops::repeat_interleave_out(context, &x.view(), &counts, Some(0), None, out)
+        });
     }
 }
 

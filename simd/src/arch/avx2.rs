@@ -3,6 +3,7 @@
 use core::arch::x86_64::*;
 
 use crate::LANE;
+use crate::kernels::store_all;
 use crate::vector::{Bits, Doubles, Simd, Words};
 
 /// Proof that the CPU has AVX2 and F16C.
@@ -73,6 +74,7 @@ const ODD: i32 = 0b11_01_11_01;
 
 impl Simd for Avx2 {
     const BYTES: usize = 32;
+    const STREAMS: bool = true;
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
@@ -218,9 +220,7 @@ impl Simd for Avx2 {
                 _mm256_unpackhi_epi64(fronts[1], backs[1]),
             ]
         };
-        for (i, pair) in blocks.into_iter().enumerate() {
-            self.store(pair, &mut out[i * 32..]);
-        }
+        store_all(self, blocks, out);
     }
 }
 

@@ -5,12 +5,15 @@
 
 use super::copy::copy_run;
 use super::fill::fill_run;
-use super::{PREFETCH_BYTES, width};
-use crate::vector::{Simd, vectorize, with_const};
+use super::{PREFETCH_BYTES, bytes_to_align, overlapping, store_all, width};
+use crate::vector::{Simd, vectorize, vectors, with_const};
 use crate::{LANE, Stores, Tally, Target};
 
 /// Zero counts are skipped this many at a time.
 const GROUP: usize = 8;
+
+/// The vectors of a long run that are held in registers.
+const STRIP: usize = 8;
 
 pub(super) fn tally<S: Simd, const C: usize>(s: S, counts: &[u8]) -> Tally {
     vectorize!(s, {
@@ -132,6 +135,10 @@ pub(super) fn runs<S: Simd, const C: usize>(
         });
     } else if run <= S::BYTES {
         expand::<S, C>(s, counts, ShortRuns { bytes, run }, out);
+    } else if run >= STRIP * S::BYTES
+        && (run | bytes_to_align(out, S::BYTES)).is_multiple_of(S::BYTES)
+    {
+        expand_in_strips::<S, C>(s, counts, bytes, run, out);
     } else {
         vectorize!(s, {
             let mut copies = out.chunks_exact_mut(run);
@@ -142,6 +149,36 @@ pub(super) fn runs<S: Simd, const C: usize>(
             }
         });
     }
+}
+
+/// Long runs whose copies are all aligned alike: a strip is loaded once for several of them.
+fn expand_in_strips<S: Simd, const C: usize>(
+    s: S,
+    counts: &[u8],
+    bytes: &[u8],
+    run: usize,
+    out: &mut [u8],
+) {
+    /// More copies at a time are more streams than the prefetcher follows.
+    const COPIES: usize = 8;
+    vectorize!(s, {
+        let mut rest = Target::new(out);
+        for (count, item) in values::<C>(counts).zip(bytes.chunks_exact(run)) {
+            for done in (0..count as usize).step_by(COPIES) {
+                let len = COPIES.min(count as usize - done) * run;
+                let mut copies = rest.take_front(len);
+                overlapping!(first in run, by STRIP * S::BYTES, {
+                    let strip = &item[first..][..STRIP * S::BYTES];
+                    let strip: [_; STRIP] = vectors!(s, |i| s.load(&strip[i * S::BYTES..]));
+                    let mut at = first;
+                    while at < len {
+                        store_all(s, strip, copies.bytes(at, STRIP * S::BYTES));
+                        at += run;
+                    }
+                });
+            }
+        }
+    });
 }
 
 fn expand<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out: &mut [u8]) {

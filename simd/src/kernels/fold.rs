@@ -1,6 +1,7 @@
 //! Searches down columns, by ORing rows together.
 
 use super::matcher::Matcher;
+use super::store_all;
 use crate::memory::{Reads, Steps};
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{Axis, FOLD_SLACK, Rows};
@@ -96,12 +97,12 @@ fn fold_wide<S: Simd, M: Matcher>(
                         0 => [s.splat(0); STRIP],
                         _ => vectors!(s, |i| s.load(&out[i * S::BYTES..])),
                     };
-                    store_strip(s, fold_band(s, matcher, band, at, earlier), out);
+                    store_all(s, fold_band(s, matcher, band, at, earlier), out);
                     at += strip;
                 }
                 last = fold_band(s, matcher, band, len - strip, last);
             }
-            store_strip(s, last, &mut out[len - strip..]);
+            store_all(s, last, &mut out[len - strip..]);
         }
     });
 }
@@ -121,13 +122,6 @@ fn fold_band<S: Simd, M: Matcher>(
         hits = vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(&strip[i * S::BYTES..]))));
     }
     hits
-}
-
-#[inline(always)]
-fn store_strip<S: Simd>(s: S, hits: [S::Vector; STRIP], out: &mut [u8]) {
-    for (i, v) in hits.into_iter().enumerate() {
-        s.store(v, &mut out[i * S::BYTES..]);
-    }
 }
 
 /// Folds adjacent rows that are shorter than a vector.

@@ -1,23 +1,23 @@
-//! Weaves a few long rows into one, and back.
+//! Weaves a few long rows into one.
 
 use super::{overlapping, permute, prefetch};
-use crate::memory::{Steps, Writes};
+use crate::memory::Steps;
 use crate::vector::{Simd, each_position, vectorize, vectors};
 use crate::{CACHE_LINE, LANE, Nest, Stores, Transfer};
 
 /// Shorter rows have too few whole cache lines to gain from streaming.
-const STREAMED_ROW: usize = 256;
+pub(super) const STREAMED_ROW: usize = 256;
 
 /// Without a byte shuffle, the compiler does better on the plain loop for the odd factors.
-const fn has_vector_form<S: Simd>(ways: usize) -> bool {
+pub(super) const fn has_vector_form<S: Simd>(ways: usize) -> bool {
     S::SHUFFLES || ways.is_power_of_two()
 }
 
 /// Up to this many rows, two vectors of each fit the registers.
-const FEW_ROWS: usize = 4;
+pub(super) const FEW_ROWS: usize = 4;
 
 /// How far ahead to prefetch each of several streams.
-const AHEAD: usize = 512;
+pub(super) const AHEAD: usize = 512;
 
 pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
     s: S,
@@ -57,7 +57,7 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
         };
     }
     if len < LANE || !has_vector_form::<S>(N) {
-        each_row!(|rows, out| weave_elements::<W, N>(rows, 0..rows[0].len() / W, out));
+        each_row!(|rows, out| weave_elements::<W, N>(rows, out));
     } else if S::LANES > 1 && len < S::BYTES {
         each_row!(|rows, out| weave_ends::<S, W, N>(s, rows, out));
     } else if N <= FEW_ROWS && len <= 2 * S::BYTES {
@@ -69,18 +69,29 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
             store_woven::<S, W, N>(s, ends[0], out, Stores::Cached);
             store_woven::<S, W, N>(s, ends[1], &mut out[N * last..], Stores::Cached);
         });
-    } else if transfer.stores == Stores::Streaming && len >= STREAMED_ROW {
-        each_row!(|rows, out| stream_rows::<S, W, N>(s, rows, rows[0].len(), out));
+    } else if S::STREAMS && transfer.stores == Stores::Streaming && len >= STREAMED_ROW {
+        each_row!(|rows, out| stream_rows::<S, W, N>(s, rows, out));
     } else {
-        each_row!(|rows, out| {
-            let done = weave_pairs::<S, W, N>(s, rows, 0, out, Stores::Cached);
-            if done < rows[0].len() {
-                overlapping!(at in done, to rows[0].len(), by S::BYTES, {
-                    let out = &mut out[N * at..][..N * S::BYTES];
-                    prefetch(s, out);
-                    store_woven::<S, W, N>(s, load_rows(s, rows, at), out, Stores::Cached);
-                });
+        each_row!(|rows, out| weave_vectors::<S, W, N>(s, rows, out, Stores::Cached));
+    }
+}
+
+/// Weaves rows of at least a vector.
+#[inline(always)]
+fn weave_vectors<S: Simd, const W: usize, const N: usize>(
+    s: S,
+    rows: [&[u8]; N],
+    out: &mut [u8],
+    stores: Stores,
+) {
+    let done = weave_pairs::<S, W, N>(s, rows, out, stores);
+    if done < rows[0].len() {
+        overlapping!(at in done, to rows[0].len(), by S::BYTES, {
+            let out = &mut out[N * at..][..N * S::BYTES];
+            if stores == Stores::Cached {
+                prefetch(s, out);
             }
+            store_woven::<S, W, N>(s, load_rows(s, rows, at), out, stores);
         });
     }
 }
@@ -133,19 +144,18 @@ fn weave_ends<S: Simd, const W: usize, const N: usize>(s: S, rows: [&[u8]; N], o
 }
 
 /// With few rows the loop itself costs as much as the work, so this takes two vectors of each at a
-/// time, from byte `at` on. Returns where it stopped.
+/// time. Returns where it stopped.
 #[inline(always)]
 fn weave_pairs<S: Simd, const W: usize, const N: usize>(
     s: S,
     rows: [&[u8]; N],
-    mut at: usize,
     out: &mut [u8],
     stores: Stores,
 ) -> usize {
     if N > FEW_ROWS {
-        return at;
+        return 0;
     }
-    let end = rows[0].len().saturating_sub(2 * S::BYTES - 1);
+    let (mut at, end) = (0, rows[0].len().saturating_sub(2 * S::BYTES - 1));
     while at < end {
         let (mut pairs, out) = (rows, &mut out[N * at..N * (at + 2 * S::BYTES)]);
         for row in &mut pairs {
@@ -188,132 +198,43 @@ fn store_woven<S: Simd, const W: usize, const N: usize>(
     }
 }
 
-/// Streamed stores must be aligned, so both ends go element by element.
+/// Streamed stores must be aligned, and are slow in a cache line that ordinary ones write too. So
+/// a ragged row is streamed between two line boundaries, and its ends go through the cache.
 #[inline(always)]
-fn stream_rows<S: Simd, const W: usize, const N: usize>(
-    s: S,
-    rows: [&[u8]; N],
-    len: usize,
-    out: &mut [u8],
-) {
-    let address = out.as_ptr().addr();
-    let head = (0..LANE / W).find(|k| (address + k * N * W).is_multiple_of(LANE)).unwrap_or(0);
-    weave_elements::<W, N>(rows, 0..head, out);
-    let mut at = weave_pairs::<S, W, N>(s, rows, head * W, out, Stores::Streaming);
-    while at <= len - S::BYTES {
-        let out = &mut out[N * at..][..N * S::BYTES];
-        store_woven::<S, W, N>(s, load_rows(s, rows, at), out, Stores::Streaming);
-        at += S::BYTES;
+fn stream_rows<S: Simd, const W: usize, const N: usize>(s: S, rows: [&[u8]; N], out: &mut [u8]) {
+    let (address, len) = (out.as_ptr().addr(), rows[0].len());
+    let mut streamed = 0..len;
+    if !address.is_multiple_of(LANE) || !len.is_multiple_of(S::BYTES) {
+        let first_aligned = |to: usize| {
+            let mut columns = (S::BYTES..S::BYTES + to).step_by(W);
+            columns.find(|at| (address + N * at).is_multiple_of(to))
+        };
+        let start = first_aligned(CACHE_LINE).or_else(|| first_aligned(LANE)).unwrap_or(S::BYTES);
+        streamed = start..start + (len - S::BYTES - start) / CACHE_LINE * CACHE_LINE;
+        // The next row's start most likely follows this row's end.
+        for line in 0..3 * N {
+            s.prefetch(out, N * streamed.end + line * CACHE_LINE);
+        }
     }
-    weave_elements::<W, N>(rows, at / W..len / W, out);
+    for columns in [0..streamed.start, streamed.clone(), streamed.end..len] {
+        let (mut rows, out) = (rows, &mut out[N * columns.start..N * columns.end]);
+        rows.iter_mut().for_each(|row| *row = &row[columns.clone()]);
+        if columns == streamed {
+            weave_vectors::<S, W, N>(s, rows, out, Stores::Streaming);
+        } else if !columns.is_empty() {
+            overlapping!(at in columns.len(), by S::BYTES, {
+                store_woven::<S, W, N>(s, load_rows(s, rows, at), &mut out[N * at..], Stores::Cached);
+            });
+        }
+    }
 }
 
 #[inline(always)]
-fn weave_elements<const W: usize, const N: usize>(
-    rows: [&[u8]; N],
-    columns: core::ops::Range<usize>,
-    out: &mut [u8],
-) {
+fn weave_elements<const W: usize, const N: usize>(rows: [&[u8]; N], out: &mut [u8]) {
     let groups = out.as_chunks_mut::<W>().0.as_chunks_mut::<N>().0;
-    for column in columns {
+    for column in 0..rows[0].len() / W {
         for (element, row) in groups[column].iter_mut().zip(rows) {
             *element = row.as_chunks::<W>().0[column];
         }
-    }
-}
-
-pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
-    s: S,
-    transfer: Transfer<'_>,
-    offsets: &[isize],
-    len: usize,
-) {
-    vectorize!(s, {
-        let offsets: [isize; N] = core::array::from_fn(|i| offsets[i]);
-        let len = len * W;
-        // What follows a short run is the next position, wherever that is.
-        let next = transfer.nest.axes.first().map_or(0, |axis| axis.source.unsigned_abs());
-        let ahead = if N * len <= 4 * AHEAD { next.max(2 * AHEAD) } else { 2 * AHEAD };
-        each_position!(transfer, (Steps::ONE, N * len), (offsets, len), |source, rows| {
-            let woven = source.get(0);
-            if len < LANE || !has_vector_form::<S>(N) {
-                let groups = woven.as_chunks::<W>().0.as_chunks::<N>().0;
-                for i in 0..N {
-                    for (element, group) in rows.get(i).as_chunks_mut().0.iter_mut().zip(groups) {
-                        *element = group[i];
-                    }
-                }
-                return;
-            } else if S::LANES > 1 && len < S::BYTES {
-                return unweave_ends::<S, W, N>(s, woven, &mut rows);
-            }
-            // Rows a power of two apart evict each other, so a cache line is best written all at once.
-            let mut done = 0;
-            if N <= FEW_ROWS || N.is_power_of_two() {
-                for woven in woven.chunks_exact(2 * N * S::BYTES) {
-                    unweave_vectors::<S, W, N, 2>(s, woven, ahead, &mut rows, done);
-                    done += 2 * S::BYTES;
-                }
-            }
-            if done < len {
-                overlapping!(at in done, to len, by S::BYTES, {
-                    unweave_vectors::<S, W, N, 1>(s, &woven[N * at..], ahead, &mut rows, at);
-                });
-            }
-        });
-    });
-}
-
-/// The inverse of [`weave_ends`].
-#[inline(always)]
-fn unweave_ends<S: Simd, const W: usize, const N: usize>(
-    s: S,
-    woven: &[u8],
-    rows: &mut Writes<'_, [isize; N]>,
-) {
-    let (low, high) = (&woven[..N * LANE], &woven[woven.len() - N * LANE..]);
-    prefetch(s, low);
-    prefetch(s, high);
-    let ends = vectors!(s, |i| s.load_lanes(&low[i * LANE..], &high[i * LANE..]));
-    for (i, v) in permute::deinterleave::<S, W, N>(s, ends).into_iter().enumerate() {
-        let row = rows.get(i);
-        let last = row.len() - LANE;
-        s.prefetch(row, AHEAD / 2);
-        s.store_lane(v, 0, row);
-        s.store_lane(v, 1, &mut row[last..]);
-    }
-}
-
-/// Writes `VECTORS` vectors to each of the `rows`, from byte `at` on.
-#[inline(always)]
-fn unweave_vectors<S: Simd, const W: usize, const N: usize, const VECTORS: usize>(
-    s: S,
-    woven: &[u8],
-    ahead: usize,
-    rows: &mut Writes<'_, [isize; N]>,
-    at: usize,
-) {
-    let woven = &woven[..VECTORS * N * S::BYTES];
-    for line in 0..woven.len().div_ceil(CACHE_LINE) {
-        s.prefetch(woven, ahead.wrapping_add(line * CACHE_LINE));
-    }
-    let first = load_unwoven::<S, W, N>(s, woven);
-    let second =
-        if VECTORS > 1 { load_unwoven::<S, W, N>(s, &woven[N * S::BYTES..]) } else { first };
-    for i in 0..N {
-        let out = &mut rows.get(i)[at..][..VECTORS * S::BYTES];
-        s.prefetch(out, AHEAD / 2);
-        s.store(first[i], out);
-        if VECTORS > 1 {
-            s.store(second[i], &mut out[S::BYTES..]);
-        }
-    }
-}
-
-#[inline(always)]
-fn load_unwoven<S: Simd, const W: usize, const N: usize>(s: S, woven: &[u8]) -> [S::Vector; N] {
-    match s.load_structured(W, woven) {
-        Some(rows) => rows,
-        None => permute::deinterleave::<S, W, N>(s, s.load_by_lane(woven)),
     }
 }

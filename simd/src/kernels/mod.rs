@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod copy;
+mod deinterleave;
 mod expand;
 mod fill;
 pub(crate) mod floats;
@@ -72,7 +73,7 @@ impl<S: Simd> Kernels for S {
 
     fn deinterleave(&self, transfer: Transfer<'_>, width: Width, columns: &[isize], len: usize) {
         with_ways!(width, columns.len(), {
-            interleave::deinterleave::<S, W, N>(*self, transfer, columns, len)
+            deinterleave::deinterleave::<S, W, N>(*self, transfer, columns, len)
         });
     }
 
@@ -159,6 +160,14 @@ const fn width<const W: usize>() -> Width {
 #[inline(always)]
 pub(crate) fn bytes_to_align(bytes: &[u8], align: usize) -> usize {
     bytes.as_ptr().addr().wrapping_neg() & (align - 1)
+}
+
+/// Stores `vectors` one after another.
+#[inline(always)]
+pub(crate) fn store_all<S: Simd, const N: usize>(s: S, vectors: [S::Vector; N], out: &mut [u8]) {
+    for (i, v) in vectors.into_iter().enumerate() {
+        s.store(v, &mut out[i * S::BYTES..]);
+    }
 }
 
 /// How far ahead to prefetch. Hardware prefetchers stop at each page and restart slowly.

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use laneops_dlpack::{BOOL, DlTensor, refusal};
+use laneops_dlpack::{BOOL, DlTensor, INT, UINT, refusal};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyType};
@@ -68,7 +68,7 @@ impl Torch {
         argument: &str,
     ) -> Result<Lent<'py>> {
         let Some(describe) = self.describe else {
-            self.check(object, argument)?;
+            self.check(object, argument, true)?;
             return capsule::lend(&object.call_method0(intern!(object.py(), "detach"))?, argument);
         };
         let mut tensor = DlTensor::ON_CPU;
@@ -76,16 +76,17 @@ impl Torch {
         if unsafe { describe(object.as_ptr(), &mut tensor) } != 0 {
             return Err(capsule::unexportable(object, argument, PyErr::fetch(object.py())));
         }
-        // Masks are the commonest small tensors, and can be neither negated nor differentiated.
+        // Each question costs as much as a small call, and masks can be neither negated nor trained.
         if tensor.code != BOOL {
-            self.check(object, argument)?;
+            self.check(object, argument, !matches!(tensor.code, INT | UINT))?;
         }
         Ok(Lent { tensor, writable: true, _capsule: None })
     }
 
-    fn check(&self, object: &Bound<'_, PyAny>, argument: &str) -> Result<()> {
+    fn check(&self, object: &Bound<'_, PyAny>, argument: &str, may_have_grad: bool) -> Result<()> {
         let py = object.py();
-        let fault = if object.getattr(intern!(py, "requires_grad"))?.is_truthy()?
+        let fault = if may_have_grad
+            && object.getattr(intern!(py, "requires_grad"))?.is_truthy()?
             && self.is_grad_enabled.bind(py).call0()?.is_truthy()?
         {
             "requires grad, which laneops cannot track; use torch.no_grad() or detach()"
