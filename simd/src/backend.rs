@@ -19,6 +19,9 @@ pub trait Kernels: Sync {
     /// The size of one vector register. Shorter rows still work, but not at vector speed.
     fn vector_bytes(&self) -> usize;
 
+    /// Whether [`Stores::Streaming`] makes a difference.
+    fn can_stream(&self) -> bool;
+
     /// The table-driven copy, on a backend with a byte shuffle.
     fn byte_shuffler(&self) -> Option<&dyn ByteShuffler>;
 
@@ -104,6 +107,19 @@ pub struct Transfer<'a> {
     pub nest: Nest<'a>,
     /// How to write.
     pub stores: Stores,
+}
+
+impl Transfer<'_> {
+    /// Whether this is to stream, and runs of `len` bytes at these `offsets` from each position are
+    /// whole cache lines. Only then does streaming suit short runs, or runs side by side.
+    pub fn streams_whole_lines(&self, offsets: &[isize], len: usize) -> bool {
+        self.stores == Stores::Streaming && {
+            let start = self.target.as_source().pointers().start.wrapping_add(self.nest.target);
+            let steps = self.nest.axes.iter().map(|axis| &axis.target).chain(offsets);
+            let bits = steps.fold(start.addr() | len, |bits, step| bits | step.unsigned_abs());
+            bits.is_multiple_of(CACHE_LINE)
+        }
+    }
 }
 
 /// Whether an output should pass through the cache. Kernels take this as a hint.

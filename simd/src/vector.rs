@@ -7,7 +7,7 @@
 //!
 //! A vector is one or two *lanes* of [`LANE`] bytes. Shuffles never cross lanes; loads and stores do.
 
-use crate::LANE;
+use crate::{LANE, Stores};
 
 /// Bitwise operations.
 pub(crate) trait Bits: Copy {
@@ -136,6 +136,15 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     #[inline(always)]
     fn stream_by_lane<const N: usize>(self, vectors: [Self::Vector; N], out: &mut [u8]) {
         self.store_by_lane(vectors, out);
+    }
+
+    /// Stores one vector, through the cache or past it.
+    #[inline(always)]
+    fn store_as(self, stores: Stores, v: Self::Vector, out: &mut [u8]) {
+        match stores {
+            Stores::Cached => self.store(v, out),
+            Stores::Streaming => self.stream_by_lane([v], out),
+        }
     }
 
     /// Orders streamed stores before whatever tells another thread that they are done.

@@ -12,6 +12,7 @@
 
 use laneops_simd::{CACHE_LINE, Kernels, LANE, Nest, Source, Stores, Target, Transfer, Width};
 
+use super::walk::source_step;
 use super::{Walk, blocks, shuffle, transpose};
 use crate::context::Engine;
 use crate::parallel::Team;
@@ -45,7 +46,7 @@ pub(crate) fn copy(
         kernels: engine.kernels,
         source,
         target,
-        stores: stores(bytes, engine.profile.streaming_copy_bytes),
+        stores: stores(engine, bytes, engine.profile.streaming_copy_bytes),
     };
     split(team, copier, walk, size);
 }
@@ -54,7 +55,8 @@ pub(crate) fn copy(
 #[inline]
 pub(crate) fn fill(engine: Engine<'_>, mut out: Output<'_>, element: u64) {
     let (width, bytes) = (out.layout.dtype.width(), out.layout.bytes());
-    let (kernels, stores) = (engine.kernels, stores(bytes, engine.profile.streaming_fill_bytes));
+    let (kernels, stores) =
+        (engine.kernels, stores(engine, bytes, engine.profile.streaming_fill_bytes));
     let team = engine.threads.team(bytes, engine.profile.parallel_fill_bytes);
     if out.layout.contiguous && team.is_none() {
         kernels.fill(out.target.bytes(0, bytes), width.repeat(element), stores);
@@ -87,8 +89,13 @@ pub(crate) fn clean_bools(mut out: Output<'_>) {
     });
 }
 
-fn stores(bytes: usize, threshold: usize) -> Stores {
-    if bytes >= threshold { Stores::Streaming } else { Stores::Cached }
+#[inline]
+pub(super) fn stores(engine: Engine<'_>, bytes: usize, threshold: usize) -> Stores {
+    if bytes >= threshold && engine.kernels.can_stream() {
+        Stores::Streaming
+    } else {
+        Stores::Cached
+    }
 }
 
 fn split(team: Option<Team<'_>>, mut copier: Copier<'_>, mut walk: Walk, size: usize) {
@@ -187,6 +194,11 @@ impl Copier<'_> {
                 kernels.copy_runs(self.transfer(walk.nest()), rest);
             }
             return;
+        }
+        if self.transfer(walk.nest()).streams_whole_lines(&[], run) {
+            // Streamed lines may be written in any order, so the reads get to choose.
+            walk.sort_by(source_step);
+            return kernels.copy_runs(self.transfer(walk.nest()), run);
         }
         let neighbours = walk.axes().iter().position(|axis| axis.source.unsigned_abs() == run);
         match neighbours {

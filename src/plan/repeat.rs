@@ -237,7 +237,8 @@ fn expand_rows(engine: Engine<'_>, counts: Counts<'_>, runs: &[u8], size: usize,
 }
 
 fn expand_dense(engine: Engine<'_>, batch: Batch<'_>, out: &mut [u8]) {
-    let streams = out.len() >= engine.profile.streaming_fill_bytes
+    let streams = copy::stores(engine, out.len(), engine.profile.streaming_fill_bytes)
+        == Stores::Streaming
         && out.len() / batch.len() >= copy::LONG_FILL;
     let expand = |part: Batch<'_>, out: &mut [u8]| match Width::of(batch.size).filter(|_| streams) {
         Some(width) => part.stream(engine.kernels, width, out),

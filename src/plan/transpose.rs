@@ -4,6 +4,8 @@
 //! that are written. Either may come from several loops, so kernels take a table of their offsets.
 //! Each function returns whether it fits the walk, whose innermost loop is adjacent in the target.
 
+use std::ops::RangeInclusive;
+
 use laneops_simd::{Axis, CACHE_LINE, LANE, MAX_WAYS, Width};
 
 use super::Walk;
@@ -102,7 +104,10 @@ pub(super) fn deinterleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -
         let mut in_order = rest.clone();
         in_order.sort_by(source_step);
         let (run, inner) = (columns.len * len * width.bytes(), in_order.axis(0));
-        if run < 256 || columns.len * inner.len <= 16 {
+        let streams = copier
+            .transfer(rest.nest())
+            .streams_whole_lines(columns.offsets(), len * width.bytes());
+        if streams || run < 256 || columns.len * inner.len <= 16 {
             rest = in_order;
         }
         copier.kernels.deinterleave(copier.transfer(rest.nest()), width, columns.offsets(), len);
@@ -113,37 +118,46 @@ pub(super) fn deinterleave(copier: &mut Copier<'_>, walk: &Walk, width: Width) -
 pub(super) fn transpose(copier: &mut Copier<'_>, walk: &Walk, width: Width) -> bool {
     let (size, kernels) = (width.bytes(), copier.kernels);
     let side = LANE / size;
+    // Streamed lines may be written in any order. One line's worth of rows is then read end to end.
+    let run = walk.axis(0).len * size;
+    let streams = size > 1 && copier.transfer(walk.outer(1)).streams_whole_lines(&[], run);
+    let most_rows = if streams { CACHE_LINE / size } else { MAX_LINES };
     // Columns may not take the innermost loop, which the rows start with.
     let mut block = blocks::NONE;
     block[0] = 0;
-    let columns = take_lines(walk, &mut block, size, source_step, target_step, side);
+    let columns = take_lines(walk, &mut block, size, source_step, target_step, side..=MAX_LINES);
     block[0] = 1;
-    let rows = take_lines(walk, &mut block, size, target_step, source_step, 2 * side);
+    let rows = take_lines(walk, &mut block, size, target_step, source_step, 2 * side..=most_rows);
     if rows.len < side || columns.len < side {
         return false;
     }
     blocks::for_each(walk, &block, size, |starts| {
-        kernels.transpose(copier.transfer(starts), width, rows.offsets(), columns.offsets());
+        let mut order = Walk::at(starts.source, starts.target);
+        order.extend(starts.axes);
+        if streams {
+            order.sort_by(source_step);
+        }
+        kernels.transpose(copier.transfer(order.nest()), width, rows.offsets(), columns.offsets());
     });
     true
 }
 
-/// Adds free loops that are `adjacent` to the block, until there are `enough` lines.
+/// Adds free loops that are `adjacent` to the block, until there are as many lines as `wanted`.
 fn take_lines(
     walk: &Walk,
     block: &mut Block,
     size: usize,
     adjacent: fn(&Axis) -> isize,
     other: fn(&Axis) -> isize,
-    enough: usize,
+    wanted: RangeInclusive<usize>,
 ) -> Lines<MAX_LINES> {
     let mut lines = Lines::ONE;
     for index in blocks::chain(walk, size, adjacent) {
         let axis = walk.axis(index);
-        if lines.len >= enough || block[index] != 1 {
+        if lines.len >= *wanted.start() || block[index] != 1 {
             break;
         }
-        let room = MAX_LINES / lines.len;
+        let room = wanted.end() / lines.len;
         // Whole cache lines leave nothing to overlap but the very last.
         block[index] = if axis.len <= room {
             axis.len

@@ -44,13 +44,23 @@ fn every_width_and_factor() {
 #[test]
 fn every_height_of_a_transpose() {
     for dtype in WIDTHS {
-        for run_bytes in [16, 24, 32, 56, 64, 200, 1048] {
-            let (rows, columns) = (run_bytes / dtype.size(), 19);
+        for run_bytes in [16, 24, 32, 56, 64, 200, 256, 1048] {
+            let (rows, columns) = (run_bytes / dtype.size(), 35);
             let x = DENSE.input(dtype, &[2, rows, columns], Noise::next);
             assert_equivalent(&DENSE, dtype, &[2, columns, rows], |context, out| {
                 laneops::permute_copy_out(context, &x.view(), &[0, 2, 1], out)
             });
         }
+    }
+}
+
+#[test]
+fn every_length_of_a_moved_run() {
+    for run in [3, 16, 40, 64, 100, 192, 256, 300, 1024, 1100] {
+        let x = DENSE.input(DType::U8, &[64, 3, run], Noise::next);
+        assert_equivalent(&DENSE, DType::U8, &[3, 64, run], |context, out| {
+            laneops::permute_copy_out(context, &x.view(), &[1, 0, 2], out)
+        });
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{CACHE_LINE, LANE, Stores, Transfer};
 /// The bytes that one turn of the loop for long runs moves.
 const STEP: usize = 2 * CACHE_LINE;
 
-/// Shorter runs have too few whole cache lines to gain from streaming.
+/// Shorter runs with ragged ends have too few whole cache lines to gain from streaming.
 const STREAMED_RUN: usize = 1024;
 
 /// Runs `body` on the `run` bytes at each position.
@@ -22,7 +22,13 @@ macro_rules! each_run {
 }
 
 pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
-    if run >= STREAMED_RUN && transfer.stores == Stores::Streaming {
+    if run < STREAMED_RUN && S::STREAMS && transfer.streams_whole_lines(&[], run) {
+        return vectorize!(s, {
+            each_run!(transfer, run, |bytes, out| stream_lines::<S, CACHE_LINE>(s, bytes, out));
+            s.fence();
+        });
+    }
+    if S::STREAMS && run >= STREAMED_RUN && transfer.stores == Stores::Streaming {
         return vectorize!(s, {
             each_run!(transfer, run, |bytes, out| copy_long(s, bytes, out, Stores::Streaming));
             s.fence();
@@ -70,15 +76,12 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut [u8], stores: Stores) {
     if head != 0 {
         out[..CACHE_LINE].copy_from_slice(&bytes[..CACHE_LINE]);
     }
-    let (lines, rest) = out[head..].as_chunks_mut::<STEP>();
-    let ragged = !rest.is_empty();
-    for (line, bytes) in lines.iter_mut().zip(bytes[head..].as_chunks::<STEP>().0) {
-        if stores == Stores::Streaming {
-            prefetch(s, bytes);
-            for at in (0..STEP).step_by(S::BYTES) {
-                s.stream_by_lane([s.load(&bytes[at..])], &mut line[at..]);
-            }
-        } else {
+    let ragged = !(out.len() - head).is_multiple_of(STEP);
+    if stores == Stores::Streaming {
+        stream_lines::<S, STEP>(s, &bytes[head..], &mut out[head..]);
+    } else {
+        let lines = out[head..].as_chunks_mut::<STEP>().0;
+        for (line, bytes) in lines.iter_mut().zip(bytes[head..].as_chunks::<STEP>().0) {
             prefetch(s, line);
             for at in (0..STEP).step_by(S::BYTES) {
                 s.store(s.load(&bytes[at..]), &mut line[at..]);
@@ -88,6 +91,17 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut [u8], stores: Stores) {
     if ragged {
         let tail = out.len() - STEP;
         out[tail..].copy_from_slice(&bytes[tail..][..STEP]);
+    }
+}
+
+/// Streams as many whole pieces of `P` bytes as there are.
+#[inline(always)]
+fn stream_lines<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut [u8]) {
+    for (out, bytes) in out.as_chunks_mut::<P>().0.iter_mut().zip(bytes.as_chunks::<P>().0) {
+        prefetch(s, bytes);
+        for at in (0..P).step_by(S::BYTES) {
+            s.stream_by_lane([s.load(&bytes[at..])], &mut out[at..]);
+        }
     }
 }
 

@@ -1,10 +1,16 @@
 //! Takes one long row apart into a few.
 
-use super::interleave::{AHEAD, FEW_ROWS, STREAMED_ROW, has_vector_form};
+use super::interleave::{AHEAD, FEW_ROWS, has_vector_form};
 use super::{overlapping, permute, prefetch};
 use crate::memory::{Steps, Writes};
 use crate::vector::{Simd, each_position, vectorize, vectors};
 use crate::{CACHE_LINE, LANE, Stores, Transfer};
+
+/// Whether to write two vectors of each row at a time. Rows a power of two apart evict each other,
+/// so for them a whole cache line at once is worth spilling registers.
+const fn in_pairs(ways: usize) -> bool {
+    ways <= FEW_ROWS || ways.is_power_of_two()
+}
 
 pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
     s: S,
@@ -40,11 +46,7 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
         each_row!(|woven, rows| unweave_elements::<W, N>(woven, rows));
     } else if S::LANES > 1 && len < S::BYTES {
         each_row!(|woven, rows| unweave_ends::<S, W, N>(s, woven, rows));
-    } else if S::STREAMS
-        && N <= FEW_ROWS
-        && len >= STREAMED_ROW
-        && streams_whole_lines(&transfer, &offsets, len)
-    {
+    } else if const { in_pairs(N) } && S::STREAMS && transfer.streams_whole_lines(&offsets, len) {
         each_row!(|woven, rows| {
             for (pair, woven) in woven.chunks_exact(2 * N * S::BYTES).enumerate() {
                 unweave_vectors::<S, W, N, 2>(
@@ -59,9 +61,8 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
         });
     } else {
         each_row!(|woven, rows| {
-            // Rows a power of two apart evict each other, so a cache line is best written all at once.
             let mut done = 0;
-            if N <= FEW_ROWS || N.is_power_of_two() {
+            if const { in_pairs(N) } {
                 for woven in woven.chunks_exact(2 * N * S::BYTES) {
                     unweave_vectors::<S, W, N, 2>(s, woven, ahead, rows, done, Stores::Cached);
                     done += 2 * S::BYTES;
@@ -74,15 +75,6 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
             }
         });
     }
-}
-
-/// Streams side by side leave the CPU no room to collect parts of cache lines.
-fn streams_whole_lines(transfer: &Transfer<'_>, offsets: &[isize], len: usize) -> bool {
-    let start =
-        transfer.target.as_source().pointers().start.addr().wrapping_add(transfer.nest.target);
-    let steps = transfer.nest.axes.iter().map(|axis| &axis.target).chain(offsets);
-    let bits = steps.fold(start | len, |bits, step| bits | step.unsigned_abs());
-    transfer.stores == Stores::Streaming && bits.is_multiple_of(CACHE_LINE)
 }
 
 #[inline(always)]
@@ -141,10 +133,7 @@ fn unweave_vectors<S: Simd, const W: usize, const N: usize, const VECTORS: usize
             s.prefetch(out, AHEAD / 2);
         }
         for (v, out) in [first[i], second[i]].into_iter().zip(out.chunks_exact_mut(S::BYTES)) {
-            match stores {
-                Stores::Cached => s.store(v, out),
-                Stores::Streaming => s.stream_by_lane([v], out),
-            }
+            s.store_as(stores, v, out);
         }
     }
 }

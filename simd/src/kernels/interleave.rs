@@ -6,7 +6,10 @@ use crate::vector::{Simd, each_position, vectorize, vectors};
 use crate::{CACHE_LINE, LANE, Nest, Stores, Transfer};
 
 /// Shorter rows have too few whole cache lines to gain from streaming.
-pub(super) const STREAMED_ROW: usize = 256;
+const STREAMED_ROW: usize = 256;
+
+/// Likewise for rows that are no whole number of vectors, whose ends cannot stream.
+const STREAMED_RAGGED_ROW: usize = 768;
 
 /// Without a byte shuffle, the compiler does better on the plain loop for the odd factors.
 pub(super) const fn has_vector_form<S: Simd>(ways: usize) -> bool {
@@ -56,6 +59,8 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
             })
         };
     }
+    let streamed_row =
+        if len.is_multiple_of(S::BYTES) { STREAMED_ROW } else { STREAMED_RAGGED_ROW };
     if len < LANE || !has_vector_form::<S>(N) {
         each_row!(|rows, out| weave_elements::<W, N>(rows, out));
     } else if S::LANES > 1 && len < S::BYTES {
@@ -69,7 +74,7 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
             store_woven::<S, W, N>(s, ends[0], out, Stores::Cached);
             store_woven::<S, W, N>(s, ends[1], &mut out[N * last..], Stores::Cached);
         });
-    } else if S::STREAMS && transfer.stores == Stores::Streaming && len >= STREAMED_ROW {
+    } else if S::STREAMS && transfer.stores == Stores::Streaming && len >= streamed_row {
         each_row!(|rows, out| stream_rows::<S, W, N>(s, rows, out));
     } else {
         each_row!(|rows, out| weave_vectors::<S, W, N>(s, rows, out, Stores::Cached));

@@ -47,6 +47,10 @@ impl<S: Simd> Kernels for S {
         S::BYTES
     }
 
+    fn can_stream(&self) -> bool {
+        S::STREAMS
+    }
+
     fn byte_shuffler(&self) -> Option<&dyn ByteShuffler> {
         S::SHUFFLES.then_some(self)
     }

@@ -5,7 +5,7 @@
 
 use super::{overlapping, permute};
 use crate::vector::{Simd, each_position, vectorize, vectors};
-use crate::{CACHE_LINE, LANE, Transfer};
+use crate::{CACHE_LINE, LANE, Stores, Transfer};
 
 pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     s: S,
@@ -15,25 +15,30 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
 ) {
     assert!(rows.len() >= L && columns.len() >= L, "a transpose smaller than a tile");
     let run = rows.len() * W;
+    // Where tiles overlap, a streamed line goes to memory twice.
+    let few_overlaps = columns.len().is_multiple_of(L) || columns.len() > 4 * L;
     if run < S::BYTES {
-        stacks::<S, W, L, 0>(s, transfer, rows, columns);
+        stacks::<S, W, L, 0, false>(s, transfer, rows, columns);
+    } else if W > 1 && few_overlaps && S::STREAMS && transfer.streams_whole_lines(columns, run) {
+        stacks::<S, W, L, 2, true>(s, transfer, rows, columns);
     } else if W > 1 && (run.is_multiple_of(2 * S::BYTES) || run > 3 * CACHE_LINE) {
         // Runs a power of two apart evict each other, so a cache line is best written all at once.
-        stacks::<S, W, L, 2>(s, transfer, rows, columns);
+        stacks::<S, W, L, 2, false>(s, transfer, rows, columns);
     } else {
-        stacks::<S, W, L, 1>(s, transfer, rows, columns);
+        stacks::<S, W, L, 1, false>(s, transfer, rows, columns);
     }
 }
 
 /// Goes along the rows with a stack of tiles that gives each run `VECTORS` vectors. With none, the
 /// runs are shorter than a vector, and the second lane's tile overlaps the first's.
-fn stacks<S: Simd, const W: usize, const L: usize, const VECTORS: usize>(
+fn stacks<S: Simd, const W: usize, const L: usize, const VECTORS: usize, const STREAMS: bool>(
     s: S,
     transfer: Transfer<'_>,
     rows: &[isize],
     columns: &[isize],
 ) {
     vectorize!(s, {
+        let stores = if STREAMS { Stores::Streaming } else { Stores::Cached };
         let span = if VECTORS == 0 { rows.len() } else { S::LANES * L };
         let height = VECTORS.max(1) * span;
         let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
@@ -53,7 +58,7 @@ fn stacks<S: Simd, const W: usize, const L: usize, const VECTORS: usize>(
                     for i in 0..L {
                         let out = &mut runs.get(i)[row * W..][..height * W];
                         for level in 0..VECTORS {
-                            s.store(stack[level][i], &mut out[level * S::BYTES..]);
+                            s.store_as(stores, stack[level][i], &mut out[level * S::BYTES..]);
                         }
                         if VECTORS == 0 {
                             s.store_lane(stack[0][i], 0, out);
@@ -63,5 +68,8 @@ fn stacks<S: Simd, const W: usize, const L: usize, const VECTORS: usize>(
                 });
             });
         });
+        if STREAMS {
+            s.fence();
+        }
     });
 }

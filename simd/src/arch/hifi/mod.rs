@@ -44,6 +44,10 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
         machine::REGISTER
     }
 
+    fn can_stream(&self) -> bool {
+        false
+    }
+
     fn byte_shuffler(&self) -> Option<&dyn ByteShuffler> {
         None
     }
