@@ -16,6 +16,9 @@ const BYTES: usize = 1 << 20;
 
 const RETRIES: usize = 3;
 
+trait Plain: Element + PartialEq + TryFrom<usize> {}
+impl<T: Element + PartialEq + TryFrom<usize>> Plain for T {}
+
 struct Sweep {
     context: Context,
     filter: String,
@@ -41,6 +44,11 @@ fn main() -> Result<()> {
     sweep.run::<u16>()?;
     sweep.run::<u32>()?;
     sweep.run::<u64>()?;
+    sweep.series::<i64>("indices i64 from 65536 counts, by largest", 1..=20, |most| {
+        let operation = Operation::RepeatIndices { counts: [0, most as u32], density: 1.0 };
+        case(DType::I64, &[1 << 16], false, operation)
+    })?;
+    sweep.scaling()?;
     println!(
         "{} points: {} slower than the plain loop, {} cliffs",
         sweep.points, sweep.losses, sweep.cliffs
@@ -58,7 +66,7 @@ fn is_cliff(measured: &[(usize, [f64; 2])], index: usize) -> bool {
 }
 
 impl Sweep {
-    fn run<T: Element + PartialEq>(&mut self) -> Result<()> {
+    fn run<T: Plain>(&mut self) -> Result<()> {
         let (dtype, len, order) = (T::DTYPE, BYTES / size_of::<T>(), BlockOrder::Crd);
         let widths = [7, 8, 9, 11, 13, 15, 16, 17, 23, 31, 32, 33, 47, 63, 64, 65, 127, 320];
         for side in 1..=8 {
@@ -119,22 +127,26 @@ impl Sweep {
                 },
             )?;
         }
-        let by_size = [1 << 20, 10 << 20].map(|bytes| bytes / 4);
-        self.series::<T>(&format!("scaling shuffle {dtype}, by bytes"), by_size, |bytes| {
-            case(dtype, &[1, 4, 1, 200], false, Operation::DepthToSpace { side: 2, order })
-                .resized(bytes)
-        })?;
-        self.series::<T>(
-            &format!("scaling any {dtype}, by bytes"),
-            by_size.map(|bytes| 4 * bytes),
-            |bytes| {
-                case(dtype, &[1, 50], false, Operation::Any { dims: Some(vec![1]), density: 0.0 })
-                    .resized(bytes)
-            },
-        )
+        Ok(())
     }
 
-    fn series<T: Element + PartialEq>(
+    /// Ten times the bytes, within the second-level cache, the third, and memory.
+    fn scaling(&mut self) -> Result<()> {
+        for least in [40 << 10, 1 << 20, 40 << 20] {
+            let from = format!("from {} KiB, by bytes", least >> 10);
+            self.series::<u8>(&format!("scaling any {from}"), [least, 10 * least], |bytes| {
+                let operation = Operation::Any { dims: Some(vec![1]), density: 0.0 };
+                case(DType::U8, &[1, 50], false, operation).resized(bytes)
+            })?;
+            self.series::<u32>(&format!("scaling shuffle {from}"), [least, 10 * least], |bytes| {
+                let operation = Operation::DepthToSpace { side: 2, order: BlockOrder::Crd };
+                case(DType::U32, &[1, 4, 1, 200], false, operation).resized(bytes / 2)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn series<T: Plain>(
         &mut self,
         name: &str,
         points: impl IntoIterator<Item = usize>,
@@ -175,7 +187,7 @@ impl Sweep {
     }
 
     /// Picoseconds a byte: ours, then the plain loop's. The results must agree.
-    fn measure<T: Element + PartialEq>(&self, case: &Case) -> Result<[f64; 2]> {
+    fn measure<T: Plain>(&self, case: &Case) -> Result<[f64; 2]> {
         let mut prepared = Prepared::new(case)?;
         let (x, counts) = (prepared.x.clone(), prepared.counts.clone());
         let (mut values, mut flags) =
@@ -201,7 +213,7 @@ impl Sweep {
 }
 
 /// What one would write by hand for this dtype, with sizes that are known only at run time.
-fn plain_loop<T: Element + PartialEq>(
+fn plain_loop<T: Plain>(
     case: &Case,
     x: &Tensor,
     counts: &Tensor,
@@ -237,17 +249,26 @@ fn plain_loop<T: Element + PartialEq>(
         (&Operation::Repeat { repeats, .. }, _) => {
             out.chunks_mut(repeats).zip(data).for_each(|(copies, &element)| copies.fill(element));
         }
-        _ => {
-            let mut next = 0;
-            for (&element, &count) in data.iter().zip(counts.as_slice::<i64>()?) {
-                for _ in 0..count {
-                    out[next] = element;
-                    next += 1;
-                }
-            }
+        (Operation::RepeatIndices { .. }, _) => {
+            repeat_each(
+                (0..).map(|index| T::try_from(index).unwrap_or_default()),
+                x.as_slice()?,
+                out,
+            );
         }
+        _ => repeat_each(data.iter().copied(), counts.as_slice()?, out),
     }
     Ok(())
+}
+
+fn repeat_each<T: Copy>(items: impl Iterator<Item = T>, counts: &[i64], out: &mut [T]) {
+    let mut next = 0;
+    for (item, &count) in items.zip(counts) {
+        for _ in 0..count {
+            out[next] = item;
+            next += 1;
+        }
+    }
 }
 
 /// Calls `visit` with each element's place in the deep tensor and in the wide one.

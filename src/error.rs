@@ -91,7 +91,7 @@ impl std::error::Error for Error {}
 /// Makes an [`Error`] of a kind, about an argument.
 macro_rules! error {
     ($kind:ident, $argument:expr, $($cause:tt)+) => {
-        $crate::error::Error::new($crate::error::ErrorKind::$kind, $argument, format_args!($($cause)+))
+        $crate::Error::new($crate::ErrorKind::$kind, $argument, format_args!($($cause)+))
     };
 }
 

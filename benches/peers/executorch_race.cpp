@@ -1,7 +1,8 @@
 // Times laneops' kernels and ExecuTorch's own in turns, on one thread, and checks that they agree.
 //
 // Each line of input is `model PATH`, or `KERNEL DTYPE OUT_DTYPE OUT_SIZES ARGUMENT...` with the
-// arguments that executorch_race.py writes. Each line of output is our median in nanoseconds, then ExecuTorch's.
+// arguments that executorch_race.py writes. Each line of output is our median in nanoseconds, then
+// ExecuTorch's.
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -32,7 +33,8 @@ static void race(const std::array<std::function<void()>, 2> &contestants) {
     for (const auto start = Clock::now(); Clock::now() - start < 10ms;) {
       const auto sample = Clock::now();
       for (int i = 0; i < batch; i++) call();
-      samples[turn % 2].push_back(std::chrono::duration<double, std::nano>(Clock::now() - sample).count() / batch);
+      samples[turn % 2].push_back(
+          std::chrono::duration<double, std::nano>(Clock::now() - sample).count() / batch);
     }
   }
   for (auto &times : samples) {
@@ -53,7 +55,8 @@ static std::vector<int64_t> numbers(const std::string &text) {
 static TensorPtr load(const std::string &path, const std::vector<int64_t> &sizes, ScalarType type) {
   TensorPtr tensor = zeroed(sizes, type);
   FILE *file = std::fopen(path.c_str(), "rb");
-  REQUIRE(file && std::fread(tensor->mutable_data_ptr(), 1, tensor->nbytes(), file) == tensor->nbytes());
+  REQUIRE(file &&
+          std::fread(tensor->mutable_data_ptr(), 1, tensor->nbytes(), file) == tensor->nbytes());
   std::fclose(file);
   return tensor;
 }
@@ -62,13 +65,16 @@ static void race_kernel(const std::string &name, std::istream &words) {
   int type, out_type;
   std::string word;
   words >> type >> out_type >> word;
-  const TensorPtr outs[] = {zeroed(numbers(word.substr(1)), ScalarType(out_type)), zeroed(numbers(word.substr(1)), ScalarType(out_type))};
+  const TensorPtr outs[] = {zeroed(numbers(word.substr(1)), ScalarType(out_type)),
+                            zeroed(numbers(word.substr(1)), ScalarType(out_type))};
   Arguments arguments;
   TensorPtr x;
   for (std::string path; words >> word;) {
     const std::string text = word.substr(1);
     switch (word[0]) {
-      case 't': words >> path, x = load(path, numbers(text), ScalarType(type)), arguments.add(*x); break;
+      case 't':
+        words >> path, x = load(path, numbers(text), ScalarType(type)), arguments.add(*x);
+        break;
       case 'l': arguments.add_list(numbers(text)); break;
       case 'i': arguments.add(int64_t{std::stoll(text)}); break;
       case 'f': arguments.add(std::stod(text)); break;
@@ -76,7 +82,9 @@ static void race_kernel(const std::string &name, std::istream &words) {
     }
   }
   const OpFunction kernels[] = {ours(name), stock(name)};
-  const auto call = [&](int side) { REQUIRE(arguments.call(kernels[side], *outs[side]) == Error::Ok); };
+  const auto call = [&](int side) {
+    REQUIRE(arguments.call(kernels[side], *outs[side]) == Error::Ok);
+  };
   race({[&] { call(0); }, [&] { call(1); }});
   REQUIRE(name.find("rand") != std::string::npos || same_bytes(*outs[0], *outs[1]));
 }
@@ -85,7 +93,8 @@ int main() {
   executorch::runtime::runtime_init();
   REQUIRE(executorch::extension::threadpool::get_threadpool()->_unsafe_reset_threadpool(1));
   laneops_context *context = nullptr;
-  REQUIRE(laneops_context_new(&context) == LANEOPS_OK && laneops_context_set_num_threads(context, 1) == LANEOPS_OK);
+  REQUIRE(laneops_context_new(&context) == LANEOPS_OK &&
+          laneops_context_set_num_threads(context, 1) == LANEOPS_OK);
   laneops_executorch_set_context(context);
   for (std::string line, name; std::getline(std::cin, line);) {
     std::istringstream words(line);

@@ -35,7 +35,11 @@ struct Threshold {
 
 macro_rules! threshold {
     ($field:ident: $($family:ident),+) => {
-        Threshold { name: stringify!($field), field: |profile| &mut profile.$field, families: &[$(Family::$family),+] }
+        Threshold {
+            name: stringify!($field),
+            field: |profile| &mut profile.$field,
+            families: &[$(Family::$family),+],
+        }
     };
 }
 

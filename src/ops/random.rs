@@ -14,10 +14,22 @@ use crate::{plan, reference};
 
 /// Defines the four forms of a random maker.
 macro_rules! maker {
-    ($(#[$doc:meta])+ $plain:ident, $out:ident, $strided:ident, $like:ident ($($bound:ident),*) => $distribution:expr) => {
+    (
+        $(#[$doc:meta])+
+        $plain:ident, $out:ident, $strided:ident, $like:ident ($($bound:ident),*)
+        => $distribution:expr
+    ) => {
         $(#[$doc])+
-        pub fn $plain(context: &Context, $($bound: i64,)* sizes: &[usize], dtype: DType, generator: &mut Generator) -> Result<Tensor> {
-            named(stringify!($plain), || $distribution.allocate(context, Layout::contiguous(dtype, sizes)?, generator))
+        pub fn $plain(
+            context: &Context,
+            $($bound: i64,)*
+            sizes: &[usize],
+            dtype: DType,
+            generator: &mut Generator,
+        ) -> Result<Tensor> {
+            named(stringify!($plain), || {
+                $distribution.allocate(context, Layout::contiguous(dtype, sizes)?, generator)
+            })
         }
 
         #[doc = concat!("[`", stringify!($plain), "`] into `out`, in its dtype.")]
@@ -28,10 +40,13 @@ macro_rules! maker {
             generator: &mut Generator,
             out: &mut TensorBase<impl StorageMut>,
         ) -> Result<()> {
-            named(stringify!($plain), || $distribution.write_into(context, sizes, generator, out.resizable()))
+            named(stringify!($plain), || {
+                $distribution.write_into(context, sizes, generator, out.resizable())
+            })
         }
 
-        #[doc = concat!("[`", stringify!($plain), "`], laid out as by [`empty_strided`](crate::empty_strided).")]
+        #[doc = concat!("[`", stringify!($plain), "`], laid out as by")]
+        /// [`empty_strided`](crate::empty_strided).
         #[allow(clippy::too_many_arguments)]
         pub fn $strided(
             context: &Context,
@@ -43,11 +58,13 @@ macro_rules! maker {
             generator: &mut Generator,
         ) -> Result<Tensor> {
             named(stringify!($strided), || {
-                Ok($distribution.allocate(context, strided(sizes, strides, dtype)?, generator)?.with_dynamism(dynamism))
+                let layout = strided(sizes, strides, dtype)?;
+                Ok($distribution.allocate(context, layout, generator)?.with_dynamism(dynamism))
             })
         }
 
-        #[doc = concat!("[`", stringify!($plain), "`], laid out as by [`empty_like`](crate::empty_like).")]
+        #[doc = concat!("[`", stringify!($plain), "`], laid out as by")]
+        /// [`empty_like`](crate::empty_like).
         pub fn $like(
             context: &Context,
             x: &TensorBase<impl Storage>,
@@ -102,7 +119,8 @@ maker! {
     /// assert!(dice.as_slice::<u8>()?.iter().all(|face| (1..7).contains(face)));
     /// # Ok::<(), laneops::Error>(())
     /// ```
-    randint, randint_out, randint_strided, randint_like(low, high) => Distribution::Between(low, high)
+    randint, randint_out, randint_strided, randint_like(low, high)
+    => Distribution::Between(low, high)
 }
 
 #[derive(Clone, Copy)]

@@ -14,20 +14,33 @@ use crate::tensor::{
 
 /// Defines the six forms of a reduction.
 macro_rules! reduction {
-    ($(#[$doc:meta])+ Test::$test:ident => $whole:ident, $whole_out:ident, $dim:ident, $dim_out:ident, $dims:ident, $dims_out:ident) => {
+    (
+        $(#[$doc:meta])+
+        Test::$test:ident =>
+        $whole:ident, $whole_out:ident, $dim:ident, $dim_out:ident, $dims:ident, $dims_out:ident
+    ) => {
         $(#[$doc])+
         pub fn $whole(context: &Context, x: &TensorBase<impl Storage>) -> Result<Tensor> {
             $dims(context, x, None, false)
         }
 
         #[doc = concat!("[`", stringify!($whole), "`] into `out`, which is bool or u8.")]
-        pub fn $whole_out(context: &Context, x: &TensorBase<impl Storage>, out: &mut TensorBase<impl StorageMut>) -> Result<()> {
+        pub fn $whole_out(
+            context: &Context,
+            x: &TensorBase<impl Storage>,
+            out: &mut TensorBase<impl StorageMut>,
+        ) -> Result<()> {
             $dims_out(context, x, None, false, out)
         }
 
-        #[doc = concat!("[`", stringify!($whole), "`] along one dim, which `keepdim` leaves with size 1.")]
-        /// A negative dim counts from the end.
-        pub fn $dim(context: &Context, x: &TensorBase<impl Storage>, dim: isize, keepdim: bool) -> Result<Tensor> {
+        #[doc = concat!("[`", stringify!($whole), "`] along one dim,")]
+        /// which `keepdim` leaves with size 1. A negative dim counts from the end.
+        pub fn $dim(
+            context: &Context,
+            x: &TensorBase<impl Storage>,
+            dim: isize,
+            keepdim: bool,
+        ) -> Result<Tensor> {
             $dims(context, x, Some(&[dim]), keepdim)
         }
 
@@ -42,9 +55,16 @@ macro_rules! reduction {
             $dims_out(context, x, Some(&[dim]), keepdim, out)
         }
 
-        #[doc = concat!("[`", stringify!($whole), "`] over some dims, which `keepdim` leaves with size 1.")]
+        #[doc = concat!("[`", stringify!($whole), "`] over some dims,")]
+        /// which `keepdim` leaves with size 1.
+        ///
         /// `None` reduces every dim. An empty list reduces none, and tests each element.
-        pub fn $dims(context: &Context, x: &TensorBase<impl Storage>, dims: Option<&[isize]>, keepdim: bool) -> Result<Tensor> {
+        pub fn $dims(
+            context: &Context,
+            x: &TensorBase<impl Storage>,
+            dims: Option<&[isize]>,
+            keepdim: bool,
+        ) -> Result<Tensor> {
             named(stringify!($whole), || allocate(context, Test::$test, x.input(), dims, keepdim))
         }
 
@@ -108,7 +128,9 @@ reduction! {
     /// assert_eq!(healthy.as_slice::<bool>()?, [true, false]);
     /// # Ok::<(), laneops::Error>(())
     /// ```
-    Test::AllFinite => all_finite, all_finite_out, all_finite_dim, all_finite_dim_out, all_finite_dims, all_finite_dims_out
+    Test::AllFinite =>
+    all_finite, all_finite_out, all_finite_dim, all_finite_dim_out,
+    all_finite_dims, all_finite_dims_out
 }
 
 /// Appends the result's sizes to `shape`, and returns the reduced dims as bits.

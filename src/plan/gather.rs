@@ -1,6 +1,6 @@
 //! Moves tiles between tensors and scratch memory.
 
-use laneops_simd::{Kernels, Source, Target};
+use laneops_simd::{Axis, Kernels, Source, Target};
 
 use super::Walk;
 use super::copy::copy_piece;
@@ -22,13 +22,17 @@ pub(super) fn gather<'a>(
     &scratch[..len]
 }
 
-/// Copies adjacent pieces of `size` bytes to the target positions of `tile`.
+/// Copies adjacent pieces of `size` bytes to the target positions of `tile`, once for each position
+/// of `copies`, whose loops stay in place in the source.
 pub(super) fn scatter(
     kernels: &dyn Kernels,
     bytes: &[u8],
     target: Target<'_>,
     tile: Walk,
+    copies: &[Axis],
     size: usize,
 ) {
-    copy_piece(kernels, Source::new(bytes), target, tile.unpacking(size), size);
+    let mut walk = tile.unpacking(size);
+    walk.extend(copies);
+    copy_piece(kernels, Source::new(bytes), target, walk, size);
 }

@@ -34,7 +34,7 @@ pub(crate) fn random(engine: Engine<'_>, draw: &Draw, generator: &Generator, mut
             let mut scratch = Scratch::<TILE_BYTES>::ZEROED;
             let values = &mut scratch.0[..tile.count() * size];
             stream.write(first, values);
-            scatter(stream.kernels, values, lock(&target).reborrow(), tile, size);
+            scatter(stream.kernels, values, lock(&target).reborrow(), tile, &[], size);
         });
     }
 }

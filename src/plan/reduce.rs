@@ -6,11 +6,11 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use laneops_simd::{Marks, Probe, Source, Width};
+use laneops_simd::{Marks, Probe, Width};
 
-use super::copy::{self, copy_piece};
+use super::gather::scatter;
 use super::search::{Folded, MAX_MARKS, Search};
-use super::{Scratch, Walk};
+use super::{Scratch, Walk, copy};
 use crate::context::Engine;
 use crate::parallel::{Team, lock};
 use crate::tensor::{Input, Output};
@@ -72,9 +72,7 @@ fn reduce_in_tiles(
     let step_bytes = team.map_or(STEP_BYTES, |team| team.piece(bytes).min(STEP_BYTES));
     let steps = Steps { search, reduced: &reduced, miss, step_bytes };
     let write_out = |marks: &[u8], tile: Walk, out: &mut Output<'_>| {
-        let mut walk = tile.unpacking(1);
-        walk.extend(spread.axes());
-        copy_piece(engine.kernels, Source::new(marks), out.target.reborrow(), walk, 1);
+        scatter(engine.kernels, marks, out.target.reborrow(), tile, spread.axes(), 1);
     };
 
     // Marks that go straight to the output need no scratch memory, and one step needs no tiles.

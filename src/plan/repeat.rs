@@ -3,9 +3,8 @@
 
 use laneops_simd::{Axis, Counts, Kernels, Source, Stores, Tally, Target, Width};
 
-use super::copy::{self, copy_piece};
 use super::gather::{gather, scatter};
-use super::{Scratch, Walk};
+use super::{Scratch, Walk, copy};
 use crate::context::Engine;
 use crate::parallel;
 use crate::tensor::{Input, Output};
@@ -304,9 +303,9 @@ impl Sink<'_> {
                     &index
                 }
             };
-            let mut copies = self.slice.clone().unpacking(self.size);
-            copies.push(total, 0, self.step);
-            copy_piece(self.kernels, Source::new(item), self.target.reborrow(), copies, self.size);
+            let (slice, copies) =
+                (self.slice.clone(), Axis { len: total, source: 0, target: self.step });
+            scatter(self.kernels, item, self.target.reborrow(), slice, &[copies], self.size);
         }
         self.slice.advance(Axis { target: self.step, ..Axis::ONCE }, total);
     }
@@ -316,6 +315,6 @@ impl Sink<'_> {
     fn write_staged<const BYTES: usize>(&mut self, batch: Batch<'_>, slices: Walk) {
         let staged = &mut Scratch::<BYTES>([0; _]).0[..slices.count() * self.size];
         batch.expand(self.kernels, staged);
-        scatter(self.kernels, staged, self.target.reborrow(), slices, self.size);
+        scatter(self.kernels, staged, self.target.reborrow(), slices, &[], self.size);
     }
 }

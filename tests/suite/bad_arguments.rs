@@ -113,14 +113,24 @@ proptest! {
 
     #[test]
     fn operators_refuse_cleanly(
-        call in call(), dtype in dtype(), out_dtype in prop::option::weighted(0.3, dtype()), bounded: bool,
-        sizes in prop::collection::vec(0..5usize, 0..5), x in arrangement(), out in arrangement(),
+        call in call(),
+        dtype in dtype(),
+        out_dtype in prop::option::weighted(0.3, dtype()),
+        bounded: bool,
+        sizes in prop::collection::vec(0..5usize, 0..5),
+        x in arrangement(),
+        out in arrangement(),
     ) {
         let x = x.input(dtype, &sizes, Noise::next);
         let mut first = None;
         for context in CONTEXTS.iter() {
-            let (mut placed, mut generator) = (out.output(out_dtype.unwrap_or(dtype), &[4, 4, 4]), Generator::new(1));
-            let mut view = placed.view_mut().with_dynamism(if bounded { Dynamism::Bounded } else { Dynamism::Static });
+            let (mut placed, mut generator) =
+                (out.output(out_dtype.unwrap_or(dtype), &[4, 4, 4]), Generator::new(1));
+            let mut view = placed.view_mut().with_dynamism(if bounded {
+                Dynamism::Bounded
+            } else {
+                Dynamism::Static
+            });
             let result = run(&call, context, &x.view(), &mut generator, &mut view);
             if result.is_err() {
                 prop_assert_eq!(view.sizes(), [4, 4, 4]);
@@ -133,14 +143,22 @@ proptest! {
     }
 
     #[test]
-    fn views_stay_inside_their_slices(dims in prop::collection::vec((wild_size(), wild_int()), 0..4), offset in wild_size()) {
-        let (sizes, strides): (Vec<_>, Vec<_>) = dims.iter().map(|&(size, stride)| (size, stride as isize)).unzip();
+    fn views_stay_inside_their_slices(
+        dims in prop::collection::vec((wild_size(), wild_int()), 0..4),
+        offset in wild_size(),
+    ) {
+        let (sizes, strides): (Vec<_>, Vec<_>) =
+            dims.iter().map(|&(size, stride)| (size, stride as isize)).unzip();
         let data: Vec<i16> = (0..12).collect();
         if let Ok(view) = TensorView::strided(&data, &sizes, &strides, offset) {
-            let any = laneops::any(&Context::new()?.with_backend(laneops::Backend::Portable)?, &view)?;
+            let any =
+                laneops::any(&Context::new()?.with_backend(laneops::Backend::Portable)?, &view)?;
             prop_assert_eq!(any.numel(), 1);
             if (1..1000).contains(&view.numel()) {
-                let mut expected: Vec<_> = offsets(&sizes, &strides, 1).iter().map(|at| (offset as isize + at) as i16).collect();
+                let mut expected: Vec<_> = offsets(&sizes, &strides, 1)
+                    .iter()
+                    .map(|at| (offset as isize + at) as i16)
+                    .collect();
                 let mut actual = view.to_vec::<i16>()?;
                 expected.sort_unstable();
                 actual.sort_unstable();
@@ -150,26 +168,44 @@ proptest! {
     }
 
     #[test]
-    fn overlapping_strides_are_told_exactly(dims in prop::collection::vec((1..5usize, -12..13isize), 0..4)) {
+    fn overlapping_strides_are_told_exactly(
+        dims in prop::collection::vec((1..5usize, -12..13isize), 0..4),
+    ) {
         let (sizes, strides): (Vec<_>, Vec<_>) = dims.into_iter().unzip();
         let all = offsets(&sizes, &strides, 1);
         let distinct = all.iter().collect::<std::collections::HashSet<_>>().len() == all.len();
-        let verdict = TensorViewMut::strided(&mut [0u8; 300], &sizes, &strides, 150).map(drop).map_err(|error| error.kind());
+        let verdict = TensorViewMut::strided(&mut [0u8; 300], &sizes, &strides, 150)
+            .map(drop)
+            .map_err(|error| error.kind());
         prop_assert_eq!(verdict, if distinct { Ok(()) } else { Err(ErrorKind::Overlap) });
     }
 
     #[test]
-    fn an_output_over_an_input_is_told_exactly(strides in prop::array::uniform2(-9..10isize), shift in -20..20isize, step in 1..9isize) {
+    fn an_output_over_an_input_is_told_exactly(
+        strides in prop::array::uniform2(-9..10isize),
+        shift in -20..20isize,
+        step in 1..9isize,
+    ) {
         let mut memory = [0u8; 300];
         let middle = memory.as_mut_ptr().wrapping_add(150);
         // SAFETY: both views lie within `memory`, and only the one call uses them.
         let (x, mut out) = unsafe {
             let x = TensorView::from_raw_parts(middle, DType::U16, &[3, 4], Some(&strides))?;
-            (x, TensorViewMut::from_raw_parts(middle.offset(shift), DType::U8, &[3], Some(&[step]))?)
+            (
+                x,
+                TensorViewMut::from_raw_parts(
+                    middle.offset(shift),
+                    DType::U8,
+                    &[3],
+                    Some(&[step]),
+                )?,
+            )
         };
         let read = offsets(&[3, 4], &strides, 2);
-        let apart = (0..3).all(|i| read.iter().all(|at| !(*at..at + 2).contains(&(shift + i * step))));
-        let verdict = laneops::any_dim_out(&Context::new()?, &x, 1, false, &mut out).map_err(|error| error.kind());
+        let apart =
+            (0..3).all(|i| read.iter().all(|at| !(*at..at + 2).contains(&(shift + i * step))));
+        let verdict = laneops::any_dim_out(&Context::new()?, &x, 1, false, &mut out)
+            .map_err(|error| error.kind());
         prop_assert_eq!(verdict, if apart { Ok(()) } else { Err(ErrorKind::Overlap) });
     }
 }

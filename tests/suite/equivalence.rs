@@ -165,7 +165,13 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn depth_to_space(dtype in dtype(), (side, mut sizes) in shuffle_sizes(), mode in order(), x in arrangement(), out in prop::option::of(arrangement())) {
+    fn depth_to_space(
+        dtype in dtype(),
+        (side, mut sizes) in shuffle_sizes(),
+        mode in order(),
+        x in arrangement(),
+        out in prop::option::of(arrangement()),
+    ) {
         let channels = sizes.len() - 3;
         sizes[channels] *= side * side;
         let (out, x) = (out.unwrap_or(x), x.input(dtype, &sizes, Noise::next));
@@ -175,7 +181,13 @@ proptest! {
     }
 
     #[test]
-    fn space_to_depth(dtype in dtype(), (side, mut sizes) in shuffle_sizes(), mode in order(), x in arrangement(), out in prop::option::of(arrangement())) {
+    fn space_to_depth(
+        dtype in dtype(),
+        (side, mut sizes) in shuffle_sizes(),
+        mode in order(),
+        x in arrangement(),
+        out in prop::option::of(arrangement()),
+    ) {
         sizes.iter_mut().rev().take(2).for_each(|size| *size *= side);
         let (out, x) = (out.unwrap_or(x), x.input(dtype, &sizes, Noise::next));
         assert_equivalent(&out, dtype, &shape::space_to_depth(&sizes, side)?, |context, out| {
@@ -187,13 +199,23 @@ proptest! {
     fn shuffle_undoes_unshuffle((side, mut sizes) in shuffle_sizes(), x in arrangement()) {
         sizes.iter_mut().rev().take(2).for_each(|size| *size *= side);
         let (context, x) = (Context::new()?, x.input(DType::U16, &sizes, Noise::next));
-        let back = laneops::pixel_shuffle(&context, &laneops::pixel_unshuffle(&context, &x.view(), side)?, side)?;
+        let back = laneops::pixel_shuffle(
+            &context,
+            &laneops::pixel_unshuffle(&context, &x.view(), side)?,
+            side,
+        )?;
         prop_assert_eq!(back.sizes(), &sizes);
         prop_assert_eq!(back.to_vec::<u16>()?, x.view().to_vec::<u16>()?);
     }
 
     #[test]
-    fn permute_copy(dtype in dtype(), sizes in sizes(60_000), seed: u64, x in arrangement(), out in arrangement()) {
+    fn permute_copy(
+        dtype in dtype(),
+        sizes in sizes(60_000),
+        seed: u64,
+        x in arrangement(),
+        out in arrangement(),
+    ) {
         let (mut dims, mut noise): (Vec<_>, _) = ((0..sizes.len() as isize).collect(), Noise(seed));
         (1..dims.len()).for_each(|i| dims.swap(i, noise.below(i + 1)));
         let x = x.input(dtype, &sizes, Noise::next);
@@ -203,28 +225,57 @@ proptest! {
     }
 
     #[test]
-    fn reductions(reduction in reduction(), dtype in dtype(), sizes in sizes(100_000), reduced: u32, keepdim: bool, x in arrangement(), out in arrangement()) {
+    fn reductions(
+        reduction in reduction(),
+        dtype in dtype(),
+        sizes in sizes(100_000),
+        reduced: u32,
+        keepdim: bool,
+        x in arrangement(),
+        out in arrangement(),
+    ) {
         check_reduction(reduction, dtype, &sizes, reduced, keepdim, &x, &out);
     }
 
     #[test]
     fn reductions_of_thin_rows_and_columns(
-        reduction in reduction(), dtype in dtype(), many in 1..700usize, thin in prop_oneof![1..18usize, 1..131usize],
-        reduced in 1..3u32, x in arrangement(), out in arrangement(),
+        reduction in reduction(),
+        dtype in dtype(),
+        many in 1..700usize,
+        thin in prop_oneof![1..18usize, 1..131usize],
+        reduced in 1..3u32,
+        x in arrangement(),
+        out in arrangement(),
     ) {
         check_reduction(reduction, dtype, &[many, thin], reduced | 1 << 31, false, &x, &out);
     }
 
     #[test]
-    fn repeat_indices(dtype in count_dtype(), len in length(), style: u8, counts in arrangement(), out in arrangement()) {
+    fn repeat_indices(
+        dtype in count_dtype(),
+        len in length(),
+        style: u8,
+        counts in arrangement(),
+        out in arrangement(),
+    ) {
         let counts = counts.input(dtype, &[len], count(style, len, 20_000));
         let result = shape::repeat_indices(&on(Backend::Scalar), &counts.view(), None)?;
-        assert_equivalent(&out, dtype, &result, |context, out| laneops::repeat_indices_out(context, &counts.view(), None, out));
+        assert_equivalent(&out, dtype, &result, |context, out| {
+            laneops::repeat_indices_out(context, &counts.view(), None, out)
+        });
     }
 
     #[test]
-    fn repeat_by_an_integer(dtype in dtype(), sizes in sizes(3000), times in prop_oneof![0..10usize, 0..70usize], dim in 0..6isize, x in arrangement(), out in arrangement()) {
-        let (x, dim) = (x.input(dtype, &sizes, Noise::next), (dim < sizes.len() as isize).then_some(dim));
+    fn repeat_by_an_integer(
+        dtype in dtype(),
+        sizes in sizes(3000),
+        times in prop_oneof![0..10usize, 0..70usize],
+        dim in 0..6isize,
+        x in arrangement(),
+        out in arrangement(),
+    ) {
+        let (x, dim) =
+            (x.input(dtype, &sizes, Noise::next), (dim < sizes.len() as isize).then_some(dim));
         let result = shape::repeat_interleave(&on(Backend::Scalar), &x.view(), times, dim, None)?;
         assert_equivalent(&out, dtype, &result, |context, out| {
             laneops::repeat_interleave_out(context, &x.view(), times, dim, None, out)
@@ -233,12 +284,22 @@ proptest! {
 
     #[test]
     fn repeat_by_counts(
-        dtype in dtype(), sizes in sizes(10_000), dim in 0..4usize, count_dtype in count_dtype(), style: u8,
-        x in arrangement(), counts in arrangement(), out in arrangement(),
+        dtype in dtype(),
+        sizes in sizes(10_000),
+        dim in 0..4usize,
+        count_dtype in count_dtype(),
+        style: u8,
+        x in arrangement(),
+        counts in arrangement(),
+        out in arrangement(),
     ) {
         let numel: usize = sizes.iter().product();
         let (len, dim) = sizes.get(dim).map_or((numel, None), |&len| (len, Some(dim as isize)));
-        let counts = counts.input(count_dtype, &[len], count(style, len, (40_000 * len / numel.max(1)).min(40_000)));
+        let counts = counts.input(
+            count_dtype,
+            &[len],
+            count(style, len, (40_000 * len / numel.max(1)).min(40_000)),
+        );
         let (x, counts) = (x.input(dtype, &sizes, Noise::next), counts.view());
         let result = shape::repeat_interleave(&on(Backend::Scalar), &x.view(), &counts, dim, None)?;
         assert_equivalent(&out, dtype, &result, |context, out| {
@@ -249,11 +310,19 @@ proptest! {
     #[test]
     fn full(dtype in dtype(), sizes in sizes(30_000), seed: u64, out in arrangement()) {
         let value = range(dtype, &mut Noise(seed)).0;
-        assert_equivalent(&out, dtype, &sizes, |context, out| laneops::full_out(context, &sizes, value, out));
+        assert_equivalent(&out, dtype, &sizes, |context, out| {
+            laneops::full_out(context, &sizes, value, out)
+        });
     }
 
     #[test]
-    fn rand_and_randn(normal: bool, dtype in dtype().prop_filter("floats", |dtype| dtype.is_float()), sizes in sizes(6000), generator in generator(), out in arrangement()) {
+    fn rand_and_randn(
+        normal: bool,
+        dtype in dtype().prop_filter("floats", |dtype| dtype.is_float()),
+        sizes in sizes(6000),
+        generator in generator(),
+        out in arrangement(),
+    ) {
         assert_equivalent(&out, dtype, &sizes, |context, out| {
             let call = if normal { laneops::randn_out } else { laneops::rand_out };
             call(context, &sizes, &mut generator.clone(), out)
@@ -261,7 +330,13 @@ proptest! {
     }
 
     #[test]
-    fn randint(dtype in dtype(), sizes in sizes(6000), seed: u64, generator in generator(), out in arrangement()) {
+    fn randint(
+        dtype in dtype(),
+        sizes in sizes(6000),
+        seed: u64,
+        generator in generator(),
+        out in arrangement(),
+    ) {
         let (low, high) = range(dtype, &mut Noise(seed));
         assert_equivalent(&out, dtype, &sizes, |context, out| {
             laneops::randint_out(context, low, high, &sizes, &mut generator.clone(), out)

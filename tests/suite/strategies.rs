@@ -62,7 +62,11 @@ pub struct Arrangement {
 }
 
 pub fn arrangement() -> impl Strategy<Value = Arrangement> {
-    let order = prop_oneof![3 => Just(Order::RowMajor), 2 => Just(Order::ChannelsLast), 1 => Just(Order::Shuffled)];
+    let order = prop_oneof![
+        3 => Just(Order::RowMajor),
+        2 => Just(Order::ChannelsLast),
+        1 => Just(Order::Shuffled),
+    ];
     let placement = prop_oneof![
         (0..64usize).prop_map(Placement::Heap),
         (0..8usize).prop_map(|words| Placement::Heap(8 * words)),

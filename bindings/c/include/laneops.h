@@ -25,7 +25,7 @@ typedef int32_t laneops_status;
 
 enum {
   LANEOPS_OK = 0,
-  LANEOPS_ERROR_INVALID_ARGUMENT = 1, /* a null pointer, another device, or a value that is refused */
+  LANEOPS_ERROR_INVALID_ARGUMENT = 1, /* a null pointer, another device, or a refused value */
   LANEOPS_ERROR_DTYPE = 2,
   LANEOPS_ERROR_SHAPE = 3,         /* a rank, sizes or strides that do not fit */
   LANEOPS_ERROR_DIM = 4,           /* a dim that the tensor does not have */
@@ -104,6 +104,8 @@ laneops_status laneops_context_set_backend(laneops_context *context, const char 
 const char *laneops_context_backend(const laneops_context *context);
 /* From 1, which is serial, to 1024. A forked process runs serially until it calls this. */
 laneops_status laneops_context_set_num_threads(laneops_context *context, int64_t count);
+/* The most threads that a call may use; 0 if `context` is null. */
+int64_t laneops_context_num_threads(const laneops_context *context);
 /* Uses the thresholds in a file from `laneops-perf tune`. `path` is UTF-8. */
 laneops_status laneops_context_load_profile(laneops_context *context, const char *path);
 /* The most bytes that laneops_repeat_indices accepts for a result; 16 GiB at first. */
@@ -181,13 +183,14 @@ laneops_status laneops_repeat_indices_shape(const laneops_context *context,
 
 /* Repeats the slices of `x` along `*dim`, or without one its elements. `repeats` holds one count
  * per slice, or one for all: laneops_tensor_of(&count, LANEOPS_INT, 64, 0, NULL). */
-laneops_status laneops_repeat_interleave_out(const laneops_context *context, const laneops_tensor *x,
-                                             const laneops_tensor *repeats, const int64_t *dim,
-                                             const int64_t *output_size, const laneops_tensor *out);
+laneops_status laneops_repeat_interleave_out(const laneops_context *context,
+                                             const laneops_tensor *x, const laneops_tensor *repeats,
+                                             const int64_t *dim, const int64_t *output_size,
+                                             const laneops_tensor *out);
 laneops_status laneops_repeat_interleave_shape(const laneops_context *context,
-                                               const laneops_tensor *x, const laneops_tensor *repeats,
-                                               const int64_t *dim, const int64_t *output_size,
-                                               laneops_shape *shape);
+                                               const laneops_tensor *x,
+                                               const laneops_tensor *repeats, const int64_t *dim,
+                                               const int64_t *output_size, laneops_shape *shape);
 
 /* ---- Makers. They fill `out`, in its shape and dtype. ---- */
 

@@ -33,19 +33,31 @@ exports! {
         Ok(())
     }
 
-    fn laneops_context_set_backend as "context_set_backend"(context: Option<&mut Context>, name: *const c_char) {
+    fn laneops_context_set_backend as "context_set_backend"(
+        context: Option<&mut Context>,
+        name: *const c_char,
+    ) {
         update(context, |context| Ok(context.with_backend(text(name, "name")?.parse()?)?))
     }
 
-    fn laneops_context_set_num_threads as "context_set_num_threads"(context: Option<&mut Context>, count: i64) {
+    fn laneops_context_set_num_threads as "context_set_num_threads"(
+        context: Option<&mut Context>,
+        count: i64,
+    ) {
         update(context, |context| Ok(context.with_num_threads(convert(count, "count")?)?))
     }
 
-    fn laneops_context_load_profile as "context_load_profile"(context: Option<&mut Context>, path: *const c_char) {
+    fn laneops_context_load_profile as "context_load_profile"(
+        context: Option<&mut Context>,
+        path: *const c_char,
+    ) {
         update(context, |context| Ok(context.with_profile(Profile::load(text(path, "path")?)?)))
     }
 
-    fn laneops_context_set_allocation_limit as "context_set_allocation_limit"(context: Option<&mut Context>, bytes: i64) {
+    fn laneops_context_set_allocation_limit as "context_set_allocation_limit"(
+        context: Option<&mut Context>,
+        bytes: i64,
+    ) {
         update(context, |context| Ok(context.with_allocation_limit(convert(bytes, "bytes")?)))
     }
 }
@@ -53,6 +65,11 @@ exports! {
 #[unsafe(no_mangle)]
 pub extern "C" fn laneops_context_free(context: Option<Box<Context>>) {
     drop(context);
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn laneops_context_num_threads(context: Option<&Context>) -> i64 {
+    context.map_or(0, |context| context.num_threads() as i64)
 }
 
 #[unsafe(no_mangle)]

@@ -7,7 +7,7 @@
 /// Defines exported functions whose bodies return a `Result`, reported under the name after `as`.
 /// The bodies may trust their pointers.
 macro_rules! exports {
-    ($(fn $name:ident as $operator:literal($($argument:ident: $type:ty),*) $body:block)+) => {$(
+    ($(fn $name:ident as $operator:literal($($argument:ident: $type:ty),* $(,)?) $body:block)+) => {$(
         #[unsafe(no_mangle)]
         #[allow(unused_unsafe)]
         pub unsafe extern "C" fn $name($($argument: $type),*) -> i32 {

@@ -90,15 +90,28 @@ fn draw(
 
 /// Exports an operator's two functions. Each lists its own arguments, and what to pass for them.
 macro_rules! operator {
-    ($operator:literal: $out:ident($($argument:ident: $type:ty),*) = $run:ident($($passed:expr),*);
-        $shape:ident($($shape_argument:ident: $shape_type:ty),*) = $size:ident($($shape_passed:expr),*)) => {
+    (
+        $operator:literal:
+        $out:ident($($argument:ident: $type:ty),*) = $run:ident($($passed:expr),*);
+        $shape:ident($($shape_argument:ident: $shape_type:ty),*)
+            = $size:ident($($shape_passed:expr),*)
+    ) => {
         exports! {
-            fn $out as $operator(context: ContextArg<'_>, x: TensorArg<'_>, $($argument: $type,)* out: TensorArg<'_>) {
+            fn $out as $operator(
+                context: ContextArg<'_>,
+                x: TensorArg<'_>,
+                $($argument: $type,)*
+                out: TensorArg<'_>,
+            ) {
                 let context = required(context, "context")?;
                 viewing!(x, mut out => laneops::$run(context, x, $($passed,)* out)?)
             }
 
-            fn $shape as $operator(x: TensorArg<'_>, $($shape_argument: $shape_type,)* result: ShapeArg<'_>) {
+            fn $shape as $operator(
+                x: TensorArg<'_>,
+                $($shape_argument: $shape_type,)*
+                result: ShapeArg<'_>,
+            ) {
                 answer(result, &shape::$size(&sizes(x, "x")?, $($shape_passed),*)?)
             }
         }
@@ -171,24 +184,37 @@ operator! {
 
 exports! {
     fn laneops_repeat_indices_out as "repeat_indices"(
-        context: ContextArg<'_>, repeats: TensorArg<'_>, output_size: Option<&i64>, out: TensorArg<'_>
+        context: ContextArg<'_>,
+        repeats: TensorArg<'_>,
+        output_size: Option<&i64>,
+        out: TensorArg<'_>,
     ) {
-        let (context, size) = (required(context, "context")?, optional(output_size, "output_size")?);
+        let (context, size) =
+            (required(context, "context")?, optional(output_size, "output_size")?);
         viewing!(repeats, mut out => laneops::repeat_indices_out(context, repeats, size, out)?)
     }
 
     fn laneops_repeat_indices_shape as "repeat_indices"(
-        context: ContextArg<'_>, repeats: TensorArg<'_>, output_size: Option<&i64>, result: ShapeArg<'_>
+        context: ContextArg<'_>,
+        repeats: TensorArg<'_>,
+        output_size: Option<&i64>,
+        result: ShapeArg<'_>,
     ) {
-        let (context, size) = (required(context, "context")?, optional(output_size, "output_size")?);
+        let (context, size) =
+            (required(context, "context")?, optional(output_size, "output_size")?);
         viewing!(repeats => answer(result, &shape::repeat_indices(context, repeats, size)?)?)
     }
 
     fn laneops_repeat_interleave_out as "repeat_interleave"(
-        context: ContextArg<'_>, x: TensorArg<'_>, repeats: TensorArg<'_>, dim: Option<&i64>,
-        output_size: Option<&i64>, out: TensorArg<'_>
+        context: ContextArg<'_>,
+        x: TensorArg<'_>,
+        repeats: TensorArg<'_>,
+        dim: Option<&i64>,
+        output_size: Option<&i64>,
+        out: TensorArg<'_>,
     ) {
-        let (context, size) = (required(context, "context")?, optional(output_size, "output_size")?);
+        let (context, size) =
+            (required(context, "context")?, optional(output_size, "output_size")?);
         let dim = optional(dim, "dim")?;
         viewing!(x, repeats, mut out => {
             laneops::repeat_interleave_out(context, x, repeats, dim, size, out)?
@@ -196,10 +222,15 @@ exports! {
     }
 
     fn laneops_repeat_interleave_shape as "repeat_interleave"(
-        context: ContextArg<'_>, x: TensorArg<'_>, repeats: TensorArg<'_>, dim: Option<&i64>,
-        output_size: Option<&i64>, result: ShapeArg<'_>
+        context: ContextArg<'_>,
+        x: TensorArg<'_>,
+        repeats: TensorArg<'_>,
+        dim: Option<&i64>,
+        output_size: Option<&i64>,
+        result: ShapeArg<'_>,
     ) {
-        let (context, size) = (required(context, "context")?, optional(output_size, "output_size")?);
+        let (context, size) =
+            (required(context, "context")?, optional(output_size, "output_size")?);
         let dim = optional(dim, "dim")?;
         viewing!(x, repeats => {
             answer(result, &shape::repeat_interleave(context, x, repeats, dim, size)?)?
@@ -211,37 +242,57 @@ exports! {
             0 => Scalar::Int(value.integer),
             2 => Scalar::Float(value.real),
             6 => Scalar::Bool(value.integer != 0),
-            code => return Err(refusal!(InvalidArgument, "value: {code} is not the code of a scalar")),
+            code => {
+                return Err(refusal!(InvalidArgument, "value: {code} is not the code of a scalar"));
+            }
         };
         let (context, sizes) = (required(context, "context")?, sizes(out, "out")?);
         viewing!(mut out => laneops::full_out(context, &sizes, value, out)?)
     }
 
-    fn laneops_generator_from_entropy as "generator_from_entropy"(state: Option<&mut MaybeUninit<CGenerator>>) {
-        required(state, "generator")?.write(CGenerator { seed: Generator::from_entropy()?.seed(), offset: 0 });
+    fn laneops_generator_from_entropy as "generator_from_entropy"(
+        state: Option<&mut MaybeUninit<CGenerator>>,
+    ) {
+        required(state, "generator")?
+            .write(CGenerator { seed: Generator::from_entropy()?.seed(), offset: 0 });
         Ok(())
     }
 
-    fn laneops_rand_out as "rand"(context: ContextArg<'_>, state: Option<&mut CGenerator>, out: TensorArg<'_>) {
+    fn laneops_rand_out as "rand"(
+        context: ContextArg<'_>,
+        state: Option<&mut CGenerator>,
+        out: TensorArg<'_>,
+    ) {
         let (context, sizes) = (required(context, "context")?, sizes(out, "out")?);
-        draw(state, |generator| {
-            viewing!(mut out => laneops::rand_out(context, &sizes, generator, out)?)
-        })
+        draw(
+            state,
+            |generator| viewing!(mut out => laneops::rand_out(context, &sizes, generator, out)?),
+        )
     }
 
-    fn laneops_randn_out as "randn"(context: ContextArg<'_>, state: Option<&mut CGenerator>, out: TensorArg<'_>) {
+    fn laneops_randn_out as "randn"(
+        context: ContextArg<'_>,
+        state: Option<&mut CGenerator>,
+        out: TensorArg<'_>,
+    ) {
         let (context, sizes) = (required(context, "context")?, sizes(out, "out")?);
-        draw(state, |generator| {
-            viewing!(mut out => laneops::randn_out(context, &sizes, generator, out)?)
-        })
+        draw(
+            state,
+            |generator| viewing!(mut out => laneops::randn_out(context, &sizes, generator, out)?),
+        )
     }
 
     fn laneops_randint_out as "randint"(
-        context: ContextArg<'_>, low: i64, high: i64, state: Option<&mut CGenerator>, out: TensorArg<'_>
+        context: ContextArg<'_>,
+        low: i64,
+        high: i64,
+        state: Option<&mut CGenerator>,
+        out: TensorArg<'_>,
     ) {
         let (context, sizes) = (required(context, "context")?, sizes(out, "out")?);
-        draw(state, |generator| {
-            viewing!(mut out => laneops::randint_out(context, low, high, &sizes, generator, out)?)
-        })
+        draw(
+            state,
+            |generator| viewing!(mut out => laneops::randint_out(context, low, high, &sizes, generator, out)?),
+        )
     }
 }

@@ -75,10 +75,12 @@ static void reductions_and_repeats(void) {
   OK(laneops_repeat_indices_shape(context, &repeats, NULL, &shape));
   OK(laneops_repeat_indices_out(context, &repeats, LIST(3), allocated(LANEOPS_INT, 32)));
   RESULT_IS("\0\0\0\0\0\0\0\0\2\0\0\0");
-  REFUSED(laneops_repeat_indices_out(context, &repeats, LIST(4), &result), INVALID_ARGUMENT, "is 4");
+  REFUSED(laneops_repeat_indices_out(context, &repeats, LIST(4), &result), INVALID_ARGUMENT,
+          "is 4");
   repeats.ndim = 0;
   OK(laneops_repeat_interleave_shape(context, &text, &repeats, NULL, NULL, &shape));
-  OK(laneops_repeat_interleave_out(context, &text, &repeats, LIST(0), NULL, allocated(LANEOPS_UINT, 8)));
+  OK(laneops_repeat_interleave_out(context, &text, &repeats, LIST(0), NULL,
+                                   allocated(LANEOPS_UINT, 8)));
   RESULT_IS("aabbcc");
 }
 
@@ -102,10 +104,10 @@ static void makers(void) {
 }
 
 /* Spoils one field of a good input, which must be refused. */
-#define SPOILED(change, status, words)                                        \
-  do {                                                                        \
-    laneops_tensor bad = x;                                                   \
-    bad.change;                                                               \
+#define SPOILED(change, status, words)                                         \
+  do {                                                                         \
+    laneops_tensor bad = x;                                                    \
+    bad.change;                                                                \
     REFUSED(laneops_pixel_shuffle_out(context, &bad, 2, &out), status, words); \
   } while (0)
 
@@ -149,6 +151,7 @@ int main(void) {
   REFUSED(laneops_context_set_num_threads(context, 0), INVALID_ARGUMENT, "got 0");
   REFUSED(laneops_context_load_profile(context, "missing.toml"), PROFILE, "missing.toml");
   OK(laneops_context_set_num_threads(context, 1));
+  CHECK(laneops_context_num_threads(context) == 1 && laneops_context_num_threads(NULL) == 0);
   OK(laneops_context_set_allocation_limit(context, 1 << 20));
   const char *backends[] = {laneops_context_backend(context), "portable", "scalar", "hifi"};
   for (int i = 0; i < 4; i++) {

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#define SAME_FIELD(field)                                                        \
+#define SAME_FIELD(field)                                                       \
   static_assert(offsetof(DLTensor, field) == offsetof(laneops_tensor, field) && \
                 sizeof(DLTensor{}.field) == sizeof(laneops_tensor{}.field))
 
@@ -19,7 +19,8 @@ SAME_FIELD(dtype.lanes);
 SAME_FIELD(shape);
 SAME_FIELD(strides);
 SAME_FIELD(byte_offset);
-static_assert(+kDLCPU == +LANEOPS_DEVICE_CPU && +kDLInt == +LANEOPS_INT && +kDLUInt == +LANEOPS_UINT);
+static_assert(+kDLCPU == +LANEOPS_DEVICE_CPU && +kDLInt == +LANEOPS_INT &&
+              +kDLUInt == +LANEOPS_UINT);
 static_assert(+kDLFloat == +LANEOPS_FLOAT && +kDLBfloat == +LANEOPS_BFLOAT);
 
 int main() {

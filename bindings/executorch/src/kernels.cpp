@@ -65,8 +65,13 @@ class View {
   explicit View(const Tensor &tensor) {
     std::copy(tensor.sizes().begin(), tensor.sizes().end(), sizes_);
     std::copy(tensor.strides().begin(), tensor.strides().end(), strides_);
-    tensor_ = {tensor.mutable_data_ptr(), {LANEOPS_DEVICE_CPU, 0}, static_cast<int32_t>(tensor.dim()),
-               dtype_of(tensor.scalar_type()), sizes_, strides_, 0};
+    tensor_ = {tensor.mutable_data_ptr(),
+               {LANEOPS_DEVICE_CPU, 0},
+               static_cast<int32_t>(tensor.dim()),
+               dtype_of(tensor.scalar_type()),
+               sizes_,
+               strides_,
+               0};
   }
   View(const View &) = delete;
   operator const laneops_tensor *() const { return &tensor_; }
@@ -97,7 +102,8 @@ bool resize(Tensor &out, const Size *sizes, size_t rank) {
 template <typename Size, typename Write>
 bool produce(Stack stack, const Size *sizes, size_t rank, Write write) {
   Tensor &out = stack[stack.size() - 2]->toTensor();
-  if (std::equal(sizes, sizes + rank, out.sizes().begin(), out.sizes().end())) return succeeded(write(View(out)));
+  if (std::equal(sizes, sizes + rank, out.sizes().begin(), out.sizes().end()))
+    return succeeded(write(View(out)));
   SizesType before[LANEOPS_MAX_RANK];
   std::copy(out.sizes().begin(), out.sizes().end(), before);
   if (!resize(out, sizes, rank)) return false;
@@ -121,7 +127,8 @@ bool pixel_shuffle(Stack stack) {
 }
 
 bool pixel_unshuffle(Stack stack) {
-  return unary(stack, laneops_pixel_unshuffle_shape, laneops_pixel_unshuffle_out, stack[1]->toInt());
+  return unary(stack, laneops_pixel_unshuffle_shape, laneops_pixel_unshuffle_out,
+               stack[1]->toInt());
 }
 
 bool permute_copy(Stack stack) {
@@ -136,7 +143,8 @@ bool any(Stack stack, const int64_t *dims, int32_t ndims, bool keepdim) {
 
 bool any_all(Stack stack) {
   return produce<int64_t>(stack, nullptr, 0, [&](const View &out) {
-    return laneops_any_out(context(), View(stack[0]->toTensor()), nullptr, LANEOPS_ALL_DIMS, false, out);
+    return laneops_any_out(context(), View(stack[0]->toTensor()), nullptr, LANEOPS_ALL_DIMS, false,
+                           out);
   });
 }
 
@@ -155,7 +163,8 @@ bool repeat_indices(Stack stack) {
   const View repeats(stack[0]->toTensor());
   // A given size saves adding the counts up twice: the operator checks it anyway.
   laneops_shape shape = {1, {stack[1]->isNone() ? 0 : stack[1]->toInt()}};
-  return (!stack[1]->isNone() || succeeded(laneops_repeat_indices_shape(context(), repeats, nullptr, &shape))) &&
+  return (!stack[1]->isNone() ||
+          succeeded(laneops_repeat_indices_shape(context(), repeats, nullptr, &shape))) &&
          produce(stack, shape.sizes, 1, [&](const View &out) {
            return laneops_repeat_indices_out(context(), repeats, shape.sizes, out);
          });

@@ -9,7 +9,17 @@
 namespace laneops::executorch {
 
 // Which tensors an operator takes, and so which registry keys it needs.
-enum class Signature { Shuffle, Permute, ReduceAll, ReduceDim, ReduceDims, Indices, Full, FullLike, Random };
+enum class Signature {
+  Shuffle,
+  Permute,
+  ReduceAll,
+  ReduceDim,
+  ReduceDims,
+  Indices,
+  Full,
+  FullLike,
+  Random
+};
 
 struct Entry {
   const char *name;

@@ -40,7 +40,8 @@ std::set<std::string> keys(Signature signature) {
     for (int rank = 0; rank <= kMaxRank + (signature == Signature::Permute); rank++) {
       const std::string x = tensor(type, row_major(rank)), last = tensor(type, kChannelsLast);
       const auto flags = [](int rank) { return tensor(Type::Bool, row_major(rank)); };
-      const bool is_float = type == Type::Half || type == Type::BFloat16 || type == Type::Float || type == Type::Double;
+      const bool is_float = type == Type::Half || type == Type::BFloat16 || type == Type::Float ||
+                            type == Type::Double;
       switch (signature) {
         case Signature::Shuffle:
         case Signature::Permute:
@@ -50,9 +51,7 @@ std::set<std::string> keys(Signature signature) {
           // Masks become biases, and scores become masks.
           if (signature == Signature::FullLike) add(flags(rank), x), add(x, flags(rank));
           break;
-        case Signature::ReduceAll:
-          add(x, flags(0));
-          break;
+        case Signature::ReduceAll: add(x, flags(0)); break;
         case Signature::ReduceDim:
         case Signature::ReduceDims:
           for (int kept = signature == Signature::ReduceDim ? rank - 1 : 0; kept <= rank; kept++) {
@@ -94,7 +93,8 @@ runtime::Error install(size_t capacity) {
     // Without a stock kernel to outrank, one entry serves every dtype.
     if (!has_stock) wanted.clear(), missing.emplace_back(entry.name, entry.function);
     for (const std::string &key : wanted) {
-      missing.emplace_back(entry.name, runtime::KernelKey(stored_keys.insert(key).first->c_str()), entry.function);
+      missing.emplace_back(entry.name, runtime::KernelKey(stored_keys.insert(key).first->c_str()),
+                           entry.function);
     }
   }
   if (missing.empty()) return runtime::Error::Ok;
@@ -127,7 +127,8 @@ using laneops::executorch::entries;
 using laneops::executorch::Entry;
 
 uint32_t laneops_executorch_install(size_t registry_capacity) {
-  const size_t capacity = registry_capacity ? registry_capacity : LANEOPS_EXECUTORCH_REGISTRY_CAPACITY;
+  const size_t capacity =
+      registry_capacity ? registry_capacity : LANEOPS_EXECUTORCH_REGISTRY_CAPACITY;
   return static_cast<uint32_t>(laneops::executorch::install(capacity));
 }
 

@@ -22,7 +22,8 @@ using executorch::runtime::EValue;
 using executorch::runtime::OpFunction;
 
 #define REQUIRE(claim) \
-  ((claim) ? void() : (std::fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #claim), std::exit(1)))
+  ((claim) ? void()    \
+           : (std::fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #claim), std::exit(1)))
 
 inline OpFunction ours(const std::string &name) {
   for (const auto &kernel : laneops::executorch::kernels()) {
@@ -42,7 +43,8 @@ inline TensorPtr zeroed(const std::vector<int64_t> &sizes, ScalarType type) {
 }
 
 inline bool same_bytes(const Tensor &a, const Tensor &b) {
-  return a.sizes() == b.sizes() && std::memcmp(a.const_data_ptr(), b.const_data_ptr(), a.nbytes()) == 0;
+  return a.sizes() == b.sizes() &&
+         std::memcmp(a.const_data_ptr(), b.const_data_ptr(), a.nbytes()) == 0;
 }
 
 // The arguments of a boxed call, up to `out`.
@@ -79,19 +81,24 @@ class Arguments {
   executorch::runtime::BoxedEvalueList<int64_t> list_;
 };
 
-// A model's `forward`, on inputs of its largest shapes: patterned floats and bools, and counts of 8.
+// A model's `forward`, on inputs of its largest shapes: patterned floats and bools, and counts
+// of 8.
 class Model {
  public:
   Model(const std::string &path, bool with_laneops) : module_(path) {
-    auto kernels = with_laneops ? laneops::executorch::kernels() : decltype(laneops::executorch::kernels()){};
+    auto kernels =
+        with_laneops ? laneops::executorch::kernels() : decltype(laneops::executorch::kernels()){};
     REQUIRE(module_.load_method("forward", nullptr, nullptr, nullptr, kernels) == Error::Ok);
     const auto meta = module_.method_meta("forward");
     for (size_t index = 0; index < meta->num_inputs(); index++) {
       const auto info = meta->input_tensor_meta(index);
-      const TensorPtr &input = tensors_.emplace_back(zeroed({info->sizes().begin(), info->sizes().end()}, info->scalar_type()));
+      const TensorPtr &input = tensors_.emplace_back(
+          zeroed({info->sizes().begin(), info->sizes().end()}, info->scalar_type()));
       for (ssize_t i = 0; i < input->numel(); i++) {
-        if (info->scalar_type() == ScalarType::Float) input->mutable_data_ptr<float>()[i] = i % 251 / 251.0f;
-        if (info->scalar_type() == ScalarType::Bool) input->mutable_data_ptr<bool>()[i] = i % 1000 < 600;
+        if (info->scalar_type() == ScalarType::Float)
+          input->mutable_data_ptr<float>()[i] = i % 251 / 251.0f;
+        if (info->scalar_type() == ScalarType::Bool)
+          input->mutable_data_ptr<bool>()[i] = i % 1000 < 600;
         if (info->scalar_type() == ScalarType::Long) input->mutable_data_ptr<int64_t>()[i] = 8;
       }
       inputs_.emplace_back(*input);

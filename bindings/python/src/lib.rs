@@ -20,7 +20,7 @@ mod _laneops {
     #[pymodule_export]
     use super::operators::{
         all, all_finite, any, depth_to_space, permute_copy, pixel_shuffle, pixel_unshuffle,
-        repeat_interleave, space_to_depth,
+        repeat_indices, repeat_interleave, space_to_depth,
     };
     #[pymodule_export]
     use super::settings::{

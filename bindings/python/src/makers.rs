@@ -72,7 +72,9 @@ macro_rules! random_makers {
         ) -> PyResult<Object<'py>> {
             named(stringify!($name), || {
                 make(shape, dtype, DType::$default, out, |context, sizes, out| {
-                    let mut draw = |stream: &mut _| laneops::$write(context, $($bound,)* sizes, stream, out);
+                    let mut draw = |stream: &mut _| {
+                        laneops::$write(context, $($bound,)* sizes, stream, out)
+                    };
                     match generator {
                         Some(generator) => generator.with(draw),
                         None => draw(&mut laneops::Generator::from_entropy()?),

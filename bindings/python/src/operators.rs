@@ -51,7 +51,12 @@ macro_rules! shuffles {
         #[doc = $doc]
         #[pyfunction]
         #[pyo3(signature = (x, $side, $($mode="DCR",)? *, out=None))]
-        pub fn $name<'py>(x: &Object<'py>, $side: i64, $($mode: &str,)? out: Option<&Object<'py>>) -> PyResult<Object<'py>> {
+        pub fn $name<'py>(
+            x: &Object<'py>,
+            $side: i64,
+            $($mode: &str,)?
+            out: Option<&Object<'py>>,
+        ) -> PyResult<Object<'py>> {
             named(stringify!($name), || {
                 let side = convert($side, stringify!($side))?;
                 $(let $mode = order($mode)?;)?
@@ -78,7 +83,8 @@ shuffles! {
 macro_rules! reductions {
     ($($doc:literal $name:ident, $write:ident;)+) => {$(
         #[doc = $doc]
-        #[doc = "\n`dim` is None for every dim, an int or a sequence. An empty one reduces nothing."]
+        ///
+        /// `dim` is None for every dim, an int or a sequence. An empty one reduces nothing.
         #[pyfunction]
         #[pyo3(signature = (x, dim=None, keepdim=false, *, out=None))]
         pub fn $name<'py>(
@@ -89,7 +95,9 @@ macro_rules! reductions {
         ) -> PyResult<Object<'py>> {
             named(stringify!($name), || {
                 let dims = dim.map(|dim| integers::<isize>(dim, "dim")).transpose()?;
-                let shape = |_: &Context, x: &TensorView<'_>| shape::$name(x.sizes(), dims.as_deref(), keepdim);
+                let shape = |_: &Context, x: &TensorView<'_>| {
+                    shape::$name(x.sizes(), dims.as_deref(), keepdim)
+                };
                 apply(x, "x", out, Keeps::Nothing, shape, |context, x, out| {
                     laneops::$write(context, x, dims.as_deref(), keepdim, out)
                 })
@@ -121,7 +129,34 @@ pub fn permute_copy<'py>(
     })
 }
 
-/// `repeat_interleave(repeats)` gives each index `i`, `repeats[i]` times.
+/// Each index `i`, `repeats[i]` times. `output_size`, if given, must be their sum.
+#[pyfunction]
+#[pyo3(signature = (repeats, *, output_size=None, out=None))]
+pub fn repeat_indices<'py>(
+    repeats: &Object<'py>,
+    output_size: Option<i64>,
+    out: Option<&Object<'py>>,
+) -> PyResult<Object<'py>> {
+    named("repeat_indices", || indices(repeats, checked_size(output_size)?, out))
+}
+
+fn checked_size(output_size: Option<i64>) -> Result<Option<usize>> {
+    Ok(output_size.map(|size| convert(size, "output_size")).transpose()?)
+}
+
+fn indices<'py>(
+    repeats: &Object<'py>,
+    size: Option<usize>,
+    out: Option<&Object<'py>>,
+) -> Result<Object<'py>> {
+    let shape =
+        |context: &Context, counts: &TensorView<'_>| shape::repeat_indices(context, counts, size);
+    apply(repeats, "repeats", out, Keeps::DType, shape, |context, counts, out| {
+        laneops::repeat_indices_out(context, counts, size, out)
+    })
+}
+
+/// `repeat_interleave(repeats)` is `repeat_indices`, as in PyTorch.
 ///
 /// `repeat_interleave(x, repeats, dim)` repeats the slices of `x` along `dim`, or without one its
 /// elements. `repeats` is then one count for all, or a tensor or list with one for each.
@@ -135,21 +170,11 @@ pub fn repeat_interleave<'py>(
     out: Option<&Object<'py>>,
 ) -> PyResult<Object<'py>> {
     named("repeat_interleave", || {
-        let size = output_size.map(|size| convert(size, "output_size")).transpose()?;
+        let size = checked_size(output_size)?;
         let (x, repeats) = match (x, repeats, dim) {
             (Some(x), Some(repeats), _) => (x, repeats),
             (Some(counts), None, None) | (None, Some(counts), None) => {
-                let shape = |context: &Context, counts: &TensorView<'_>| {
-                    shape::repeat_indices(context, counts, size)
-                };
-                return apply(
-                    counts,
-                    "repeats",
-                    out,
-                    Keeps::DType,
-                    shape,
-                    |context, counts, out| laneops::repeat_indices_out(context, counts, size, out),
-                );
+                return indices(counts, size, out);
             }
             _ => return Err(refusal!(DType, "takes (repeats) or (x, repeats, dim=None)").into()),
         };

@@ -83,7 +83,8 @@ def test_repeats(dtype):
             check(laneops.repeat_interleave, strided(values, dtype), [repeats, dim], expected)
         expected = values.repeat_interleave(3, dim).to(dtype)
         check(laneops.repeat_interleave, strided(values, dtype), [np.int64(3), dim], expected)
-        check(laneops.repeat_interleave, counts, [], torch.repeat_interleave(counts))
+        for spelling in (laneops.repeat_indices, laneops.repeat_interleave):
+            check(spelling, counts, [], torch.repeat_interleave(counts))
 
 
 def test_makers(dtype):

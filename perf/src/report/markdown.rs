@@ -131,7 +131,10 @@ pub fn summary(report: &Report) -> String {
     };
     text + &match hurt[..] {
         [] => "- **Profile:** threads slow no case down. `laneops-perf tune` may still find better thresholds.\n".into(),
-        _ => format!("- **Profile:** threads slow down {}. Run `laneops-perf tune` and load its profile.\n", listed(&hurt, times)),
+        _ => format!(
+            "- **Profile:** threads slow down {}. Run `laneops-perf tune` and load its profile.\n",
+            listed(&hurt, times)
+        ),
     }
 }
 

@@ -23,10 +23,14 @@ impl Avx2 {
 
 /// Applies a float intrinsic to vectors of bits.
 macro_rules! singles {
-    ($intrinsic:expr, $($v:expr),+) => { _mm256_castps_si256($intrinsic($(_mm256_castsi256_ps($v)),+)) };
+    ($intrinsic:expr, $($v:expr),+) => {
+        _mm256_castps_si256($intrinsic($(_mm256_castsi256_ps($v)),+))
+    };
 }
 macro_rules! doubles {
-    ($intrinsic:expr, $($v:expr),+) => { _mm256_castpd_si256($intrinsic($(_mm256_castsi256_pd($v)),+)) };
+    ($intrinsic:expr, $($v:expr),+) => {
+        _mm256_castpd_si256($intrinsic($(_mm256_castsi256_pd($v)),+))
+    };
 }
 
 type V = __m256i;
@@ -156,7 +160,10 @@ impl Simd for Avx2 {
             let evens_first = _mm256_broadcastsi128_si256(match width {
                 1 => _mm_setr_epi8(0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15),
                 2 => _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15),
-                4 => return [singles!(_mm256_shuffle_ps::<EVEN>, a, b), singles!(_mm256_shuffle_ps::<ODD>, a, b)],
+                4 => return [
+                    singles!(_mm256_shuffle_ps::<EVEN>, a, b),
+                    singles!(_mm256_shuffle_ps::<ODD>, a, b),
+                ],
                 _ => return self.zip(8, a, b),
             });
             self.zip(8, self.shuffle(a, evens_first), self.shuffle(b, evens_first))
@@ -200,7 +207,8 @@ impl Simd for Avx2 {
         // in that order, and words 0 and 1 in the plain one: each round feeds one pair from the other.
         fn philox_multiply(self, words: V, factor: u32) -> [V; 2] {
             let factor = self.splat(factor.into());
-            let (even, odd) = (_mm256_mul_epu32(words, factor), _mm256_mul_epu32(self.shr64::<32>(words), factor));
+            let even = _mm256_mul_epu32(words, factor);
+            let odd = _mm256_mul_epu32(self.shr64::<32>(words), factor);
             let [low, high] = self.unzip(4, even, odd);
             [high, low]
         }

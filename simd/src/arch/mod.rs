@@ -4,7 +4,10 @@
 
 /// Defines methods that are always inlined.
 macro_rules! operations {
-    ($(fn $name:ident$(<$bits:ident>)?($token:ident $(, $arg:ident: $type:ty)*) -> $result:ty $body:block)+) => {$(
+    ($(
+        fn $name:ident$(<$bits:ident>)?($token:ident $(, $arg:ident: $type:ty)*) -> $result:ty
+        $body:block
+    )+) => {$(
         #[inline(always)]
         fn $name$(<const $bits: i32>)?($token $(, $arg: $type)*) -> $result $body
     )+};
@@ -13,7 +16,10 @@ macro_rules! operations {
 /// Like `operations!`, for a token's intrinsics that touch registers only.
 #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")))]
 macro_rules! register_operations {
-    ($(fn $name:ident$(<$bits:ident>)?($token:ident $(, $arg:ident: $type:ty)*) -> $result:ty $body:block)+) => {
+    ($(
+        fn $name:ident$(<$bits:ident>)?($token:ident $(, $arg:ident: $type:ty)*) -> $result:ty
+        $body:block
+    )+) => {
         operations! {$(
             fn $name$(<$bits>)?($token $(, $arg: $type)*) -> $result {
                 // SAFETY: the token proves that the CPU has these instructions, and they touch no memory.

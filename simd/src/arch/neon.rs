@@ -15,7 +15,9 @@ type V = uint8x16_t;
 
 /// Applies an intrinsic for any element type to vectors of bytes.
 macro_rules! bytewise {
-    ($intrinsic:expr, $($v:expr),+) => { bytemuck::must_cast($intrinsic($(bytemuck::must_cast($v)),+)) };
+    ($intrinsic:expr, $($v:expr),+) => {
+        bytemuck::must_cast($intrinsic($(bytemuck::must_cast($v)),+))
+    };
 }
 
 /// Applies the intrinsic for elements of `width` bytes.
@@ -69,7 +71,10 @@ impl Doubles for Neon {
 
 /// Evaluates `access` with the structured load or store for `ways` rows of `width`-byte elements.
 macro_rules! structured {
-    ($ways:expr, $width:expr, $($n:literal: $($w:literal $intrinsic:ident)+;)+ |$found:ident| $access:expr, else $missing:expr) => {
+    (
+        $ways:expr, $width:expr, $($n:literal: $($w:literal $intrinsic:ident)+;)+
+        |$found:ident| $access:expr, else $missing:expr
+    ) => {
         match ($ways, $width) {
             $($(($n, $w) => {
                 let $found = $intrinsic;
@@ -150,7 +155,10 @@ impl Simd for Neon {
         }
 
         // A pairwise maximum is quicker than one across the vector.
-        fn is_zero(self, v: V) -> bool { vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpmaxq_u8(v, v))) == 0 }
+        fn is_zero(self, v: V) -> bool {
+            vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpmaxq_u8(v, v))) == 0
+        }
+
         fn merge_pairs(self, a: V, b: V) -> V { vpmaxq_u8(a, b) }
         fn to_bools(self, v: V) -> V { vminq_u8(v, vdupq_n_u8(1)) }
 
@@ -172,7 +180,8 @@ impl Simd for Neon {
             let (words, factor) = (vreinterpretq_u32_u8(words), vdupq_n_u32(factor));
             let first = vmull_u32(vget_low_u32(words), vget_low_u32(factor));
             let second = vmull_high_u32(words, factor);
-            let [low, high] = self.unzip(4, vreinterpretq_u8_u64(first), vreinterpretq_u8_u64(second));
+            let [low, high] =
+                self.unzip(4, vreinterpretq_u8_u64(first), vreinterpretq_u8_u64(second));
             [high, low]
         }
     }

@@ -110,7 +110,10 @@ impl Simd for Portable {
         fn equal(self, width: usize, a: V, b: V) -> V { by_width!(width, |a, b| a.simd_eq(b)) }
         fn is_zero(self, v: V) -> bool { v.simd_eq(V::splat(0)).all() }
         // Signed saturation never turns a nonzero number into zero.
-        fn merge_pairs(self, a: V, b: V) -> V { cast(i8x16::from_i16x16_saturate(cast::<_, i16x16>([a, b]))) }
+        fn merge_pairs(self, a: V, b: V) -> V {
+            cast(i8x16::from_i16x16_saturate(cast::<_, i16x16>([a, b])))
+        }
+
         fn to_bools(self, v: V) -> V { v.min(V::splat(1)) }
 
         fn philox_multiply(self, words: V, factor: u32) -> [V; 2] {

@@ -70,7 +70,8 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
             }
             if done < len {
                 overlapping!(at in done, to len, by S::BYTES, {
-                    unweave_vectors::<S, W, N, 1>(s, &woven[N * at..], ahead, rows, at, Stores::Cached);
+                    let woven = &woven[N * at..];
+                    unweave_vectors::<S, W, N, 1>(s, woven, ahead, rows, at, Stores::Cached);
                 });
             }
         });

@@ -121,7 +121,8 @@ fn interleave_lanes<S: Simd, const W: usize, const N: usize>(
                     s.prefetch(high, 8 * AHEAD);
                     s.load_lanes(low, high)
                 });
-                store_woven::<S, W, N>(s, rows, &mut out[turn * N * LANE..][..N * S::BYTES], stores);
+                let out = &mut out[turn * N * LANE..][..N * S::BYTES];
+                store_woven::<S, W, N>(s, rows, out, stores);
             });
         });
         if stores == Stores::Streaming {
@@ -228,7 +229,8 @@ fn stream_rows<S: Simd, const W: usize, const N: usize>(s: S, rows: [&[u8]; N], 
             weave_vectors::<S, W, N>(s, rows, out, Stores::Streaming);
         } else if !columns.is_empty() {
             overlapping!(at in columns.len(), by S::BYTES, {
-                store_woven::<S, W, N>(s, load_rows(s, rows, at), &mut out[N * at..], Stores::Cached);
+                let out = &mut out[N * at..];
+                store_woven::<S, W, N>(s, load_rows(s, rows, at), out, Stores::Cached);
             });
         }
     }
@@ -237,8 +239,8 @@ fn stream_rows<S: Simd, const W: usize, const N: usize>(s: S, rows: [&[u8]; N], 
 #[inline(always)]
 fn weave_elements<const W: usize, const N: usize>(rows: [&[u8]; N], out: &mut [u8]) {
     let groups = out.as_chunks_mut::<W>().0.as_chunks_mut::<N>().0;
-    for column in 0..rows[0].len() / W {
-        for (element, row) in groups[column].iter_mut().zip(rows) {
+    for (column, group) in groups[..rows[0].len() / W].iter_mut().enumerate() {
+        for (element, row) in group.iter_mut().zip(rows) {
             *element = row.as_chunks::<W>().0[column];
         }
     }

@@ -146,7 +146,8 @@ impl Rotation {
             ($($round:literal)+) => {$(
                 if 1 << $round < N && 1 << $round < self.columns {
                     let moving = table(s, &self.moving[$round]);
-                    rows = vectors!(s, |i| s.select(moving, rows[(i + (step << $round)) % N], rows[i]));
+                    let by = step << $round;
+                    rows = vectors!(s, |i| s.select(moving, rows[(i + by) % N], rows[i]));
                 }
             )+};
         }

@@ -57,8 +57,8 @@ fn stacks<S: Simd, const W: usize, const L: usize, const VECTORS: usize, const S
                     let mut runs = target.part(column, L);
                     for i in 0..L {
                         let out = &mut runs.get(i)[row * W..][..height * W];
-                        for level in 0..VECTORS {
-                            s.store_as(stores, stack[level][i], &mut out[level * S::BYTES..]);
+                        for (level, tile) in stack[..VECTORS].iter().enumerate() {
+                            s.store_as(stores, tile[i], &mut out[level * S::BYTES..]);
                         }
                         if VECTORS == 0 {
                             s.store_lane(stack[0][i], 0, out);

@@ -19,6 +19,7 @@ __all__ = [
     "rand",
     "randint",
     "randn",
+    "repeat_indices",
     "repeat_interleave",
     "set_allocation_limit",
     "set_backend",
@@ -81,6 +82,12 @@ def all_finite(
 def all_finite(
     x: object, dim: _Ints | None = None, keepdim: bool = False, *, out: _Out
 ) -> _Out: ...
+@overload
+def repeat_indices(
+    repeats: _Tensor, *, output_size: int | None = None, out: None = None
+) -> _Tensor: ...
+@overload
+def repeat_indices(repeats: object, *, output_size: int | None = None, out: _Out) -> _Out: ...
 @overload
 def repeat_interleave(
     repeats: _Tensor, *, output_size: int | None = None, out: None = None
