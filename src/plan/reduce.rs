@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use laneops_simd::{Marks, Probe, Width};
 
 use super::gather::scatter;
-use super::search::{Folded, MAX_MARKS, Search};
+use super::search::{MAX_MARKS, Search};
 use super::{Scratch, Walk, copy};
 use crate::context::Engine;
 use crate::parallel::{Team, lock};
@@ -83,27 +83,29 @@ fn reduce_in_tiles(
     } else {
         search.marks_per_tile(team.map(|team| team.piece(kept.count())))
     };
-    let (tiles, folded) = (kept.tiles(marks_per_tile), &mut None);
+    let tiles = kept.tiles(marks_per_tile);
     match team {
         Some(team) if team.evens_out(tiles.len()) || reduced.axes().is_empty() => {
             let out = Mutex::new(out);
             team.run(tiles, |tile| {
                 let marks = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];
-                steps.run(&tile, marks, &mut None);
+                search.with_scratch(marks.len(), |folded| steps.run(&tile, marks, folded));
                 write_out(marks, tile, &mut lock(&out));
             });
         }
-        _ => tiles.for_each(|tile| {
-            let mut run = |marks: &mut [u8]| match team {
-                Some(team) => steps.share(team, &tile, marks),
-                None => steps.run(&tile, marks, folded),
-            };
-            if tile.packs(1) && spread.axes().is_empty() {
-                run(out.target.bytes(tile.target, tile.count()));
-            } else {
-                let marks = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];
-                run(marks);
-                write_out(marks, tile, &mut out);
+        _ => search.with_scratch(kept.count(), |folded| {
+            for tile in tiles {
+                let mut run = |marks: &mut [u8]| match team {
+                    Some(team) => steps.share(team, &tile, marks, folded),
+                    None => steps.run(&tile, marks, folded),
+                };
+                if tile.packs(1) && spread.axes().is_empty() {
+                    run(out.target.bytes(tile.target, tile.count()));
+                } else {
+                    let marks = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];
+                    run(marks);
+                    write_out(marks, tile, &mut out);
+                }
             }
         }),
     }
@@ -121,7 +123,7 @@ impl Steps<'_> {
         self.reduced.tiles(self.search.positions_per_step(tile.count(), self.step_bytes))
     }
 
-    fn mark(&self, tile: &Walk, step: &Walk, bytes: &mut [u8], merge: bool, folded: &mut Folded) {
+    fn mark(&self, tile: &Walk, step: &Walk, bytes: &mut [u8], merge: bool, folded: &mut [u8]) {
         self.search.mark(tile, step, Marks { bytes, miss: self.miss, merge }, folded);
     }
 
@@ -131,7 +133,7 @@ impl Steps<'_> {
         !self.search.kernels.find(&misses, marks)
     }
 
-    fn run(&self, tile: &Walk, marks: &mut [u8], folded: &mut Folded) {
+    fn run(&self, tile: &Walk, marks: &mut [u8], folded: &mut [u8]) {
         for (index, step) in self.of(tile).enumerate() {
             if index > 0 && self.all_hit(marks) {
                 return;
@@ -141,9 +143,9 @@ impl Steps<'_> {
     }
 
     /// Takes the first step alone, since an early hit would not repay waking the team.
-    fn share(&self, team: Team<'_>, tile: &Walk, marks: &mut [u8]) {
+    fn share(&self, team: Team<'_>, tile: &Walk, marks: &mut [u8], folded: &mut [u8]) {
         let mut steps = self.of(tile);
-        steps.next().into_iter().for_each(|first| self.mark(tile, &first, marks, false, &mut None));
+        steps.next().into_iter().for_each(|first| self.mark(tile, &first, marks, false, folded));
         if steps.len() == 0 || self.all_hit(marks) {
             return;
         }
@@ -151,7 +153,7 @@ impl Steps<'_> {
         team.run(steps.take_while(|_| !decided.load(Relaxed)), |step| {
             let own = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];
             own.copy_from_slice(&lock(&shared));
-            self.mark(tile, &step, own, true, &mut None);
+            self.search.with_scratch(own.len(), |folded| self.mark(tile, &step, own, true, folded));
             let mut shared = lock(&shared);
             for (mark, own) in shared.iter_mut().zip(own) {
                 *mark = self.miss ^ ((*mark ^ self.miss) | (*own ^ self.miss));

@@ -14,9 +14,6 @@ pub(super) const MAX_MARKS: usize = 8192;
 const FOLD_BYTES: usize = 8192;
 const STAGE_BYTES: usize = 16 << 10;
 
-/// Where rows are folded. It is made on first use, and lasts from tile to tile.
-pub(super) type Folded = Option<Scratch<{ FOLD_BYTES + FOLD_SLACK }>>;
-
 /// Rows of this many bytes are searched as fast on their own as folded.
 const LONG_ROW: usize = 512;
 
@@ -146,8 +143,27 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Lends `work` the memory in which to fold tiles of up to `marks`. Clearing more than that
+    /// would cost a small call as much as its search.
+    #[inline]
+    pub(super) fn with_scratch(&self, marks: usize, work: impl FnOnce(&mut [u8])) {
+        const SMALL: usize = 1024;
+        let (mut small, mut large);
+        work(match self.method {
+            Method::Rows => &mut [],
+            Method::Fold if marks * self.row * self.probe.width.bytes() <= SMALL => {
+                small = Scratch::<{ SMALL + FOLD_SLACK }>::ZEROED;
+                &mut small.0
+            }
+            _ => {
+                large = Scratch::<{ FOLD_BYTES + FOLD_SLACK }>::ZEROED;
+                &mut large.0
+            }
+        });
+    }
+
     /// Marks the results of `tile` for which `step` holds a hit.
-    pub(super) fn mark(&self, tile: &Walk, step: &Walk, marks: Marks<'_>, folded: &mut Folded) {
+    pub(super) fn mark(&self, tile: &Walk, step: &Walk, marks: Marks<'_>, folded: &mut [u8]) {
         match self.method {
             Method::Stage { rows_inside } => self.stage(tile, step, rows_inside, marks, folded),
             _ => self.search(self.source, tile, step, marks, folded),
@@ -160,7 +176,7 @@ impl<'a> Search<'a> {
         step: &Walk,
         rows_inside: bool,
         marks: Marks<'_>,
-        folded: &mut Folded,
+        folded: &mut [u8],
     ) {
         let size = self.probe.width.bytes();
         let (inner, outer) = if rows_inside { (step, tile) } else { (tile, step) };
@@ -183,13 +199,12 @@ impl<'a> Search<'a> {
         tile: &Walk,
         step: &Walk,
         marks: Marks<'_>,
-        folded: &mut Folded,
+        folded: &mut [u8],
     ) {
         let geometry = Geometry::new(self.probe.width.bytes(), tile, step);
         let Geometry { row_bytes, across, down } = geometry;
         let (Marks { bytes, miss, mut merge }, start) = (marks, tile.source + step.source);
-        if geometry.folds(self.kernels) && bytes.len() * row_bytes <= FOLD_BYTES {
-            let folded = folded.get_or_insert_with(|| Scratch::ZEROED);
+        if geometry.folds(self.kernels) && bytes.len() * row_bytes + FOLD_SLACK <= folded.len() {
             let (len, batch) = (across.len * row_bytes, tile.axis(1));
             Nest { source: start, target: 0, axes: &down[1..] }.for_each(|start, _| {
                 let mut to = 0;
@@ -201,10 +216,10 @@ impl<'a> Search<'a> {
                         stride: down[0].source as usize,
                         count: down[0].len,
                     };
-                    self.kernels.fold_rows(self.probe, rows, batch, &mut folded.0[to..]);
+                    self.kernels.fold_rows(self.probe, rows, batch, &mut folded[to..]);
                     to += batch.len * len;
                 });
-                let rows = Rows::adjacent(&folded.0, row_bytes, bytes.len());
+                let rows = Rows::adjacent(folded, row_bytes, bytes.len());
                 self.kernels.find_in_rows(
                     &Probe::nonzero(self.probe.width),
                     rows,

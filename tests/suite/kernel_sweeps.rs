@@ -106,9 +106,9 @@ fn every_size_of_a_reduced_row() {
         (Reduction::AllFinite, DType::F32),
     ];
     for (reduction, dtype) in tests {
-        for bytes in [4, 12, 16, 28, 32, 60, 100, 200, 256, 260, 384, 516] {
+        for bytes in [4, 12, 16, 28, 32, 60, 80, 100, 160, 200, 256, 260, 384, 516] {
             for (batch, rows, reduced) in
-                [(1, 75, 0b100), (13, 2, 0b010), (13, 5, 0b010), (2, 41, 0b010)]
+                [(1, 75, 0b100), (13, 2, 0b010), (13, 5, 0b010), (6, 83, 0b010)]
             {
                 let sizes = [batch, rows, bytes / dtype.size()];
                 check_reduction(reduction, dtype, &sizes, reduced | 1 << 31, false, &DENSE, &DENSE);

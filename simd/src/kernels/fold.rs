@@ -1,7 +1,7 @@
 //! Searches down columns, by ORing rows together.
 
 use super::matcher::Matcher;
-use super::store_all;
+use super::{covering, overlapping, store_all};
 use crate::memory::{Reads, Steps};
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{Axis, FOLD_SLACK, Rows};
@@ -19,9 +19,6 @@ const STRIP: usize = 4;
 /// The turns of thin rows that share one loop over their rows.
 const TURNS: usize = 4;
 
-/// Beyond this many thin rows, packing several into a vector repays unpacking them.
-const FEW_ROWS: usize = 32;
-
 pub(super) fn fold_rows<S: Simd, M: Matcher>(
     s: S,
     matcher: M,
@@ -33,8 +30,10 @@ pub(super) fn fold_rows<S: Simd, M: Matcher>(
         _ if rows.len < S::BYTES => fold_thin(s, matcher, rows, batch, folded),
         1 => fold_narrow::<S, M, 1>(s, matcher, rows, batch, folded),
         2 => fold_narrow::<S, M, 2>(s, matcher, rows, batch, folded),
-        3 | 4 => fold_narrow::<S, M, 4>(s, matcher, rows, batch, folded),
-        5..=NARROW => fold_narrow::<S, M, NARROW>(s, matcher, rows, batch, folded),
+        3 => fold_narrow::<S, M, 3>(s, matcher, rows, batch, folded),
+        4 => fold_narrow::<S, M, 4>(s, matcher, rows, batch, folded),
+        5 | 6 => fold_narrow::<S, M, 6>(s, matcher, rows, batch, folded),
+        7 | NARROW => fold_narrow::<S, M, NARROW>(s, matcher, rows, batch, folded),
         _ => fold_wide(s, matcher, rows, batch, folded),
     }
 }
@@ -45,7 +44,7 @@ fn pieces(rows: Rows<'_>, batch: Axis, len: usize) -> Reads<'_, (Steps, Steps)> 
     rows.source.pieces(rows.start, (batch.source_steps(), rows.steps()), len)
 }
 
-/// Folds rows of more than `N / 2` vectors and at most `N`. Half of them count from each end.
+/// Folds rows of more than `N / 2` vectors and at most `N`.
 fn fold_narrow<S: Simd, M: Matcher, const N: usize>(
     s: S,
     matcher: M,
@@ -55,8 +54,7 @@ fn fold_narrow<S: Simd, M: Matcher, const N: usize>(
 ) {
     vectorize!(s, {
         let (len, source) = (rows.len, pieces(rows, batch, rows.len));
-        assert!(len >= N.div_ceil(2) * S::BYTES);
-        let offset = |i: usize| if i < N / 2 { i * S::BYTES } else { len - (N - i) * S::BYTES };
+        let offset = |i| covering::<S, N>(len, i);
         for (turn, out) in (0..batch.len).zip(folded.chunks_exact_mut(len)) {
             let mut hits = [s.splat(0); N];
             for index in 0..rows.count {
@@ -126,9 +124,9 @@ fn fold_band<S: Simd, M: Matcher>(
 
 /// Folds adjacent rows that are shorter than a vector.
 ///
-/// A load from the start of a row also holds bytes of later rows. They only reach the part of the
-/// result that the next turn overwrites. With many rows, those bytes are put to use instead: a
-/// vector takes as many whole rows as fit, and they are folded together at the end.
+/// A load from the start of a row also holds later rows. If there are many, a vector takes a group
+/// of them, and the group is folded at the end. Bytes past the group only reach the part of the
+/// result that the next turn overwrites.
 fn fold_thin<S: Simd, M: Matcher>(
     s: S,
     matcher: M,
@@ -136,35 +134,22 @@ fn fold_thin<S: Simd, M: Matcher>(
     batch: Axis,
     folded: &mut [u8],
 ) {
+    assert!(rows.stride == rows.len || rows.count == 1, "thin rows that are not adjacent");
+    let (len, size) = (rows.len, rows.len * rows.count);
+    // Only when the turns are adjacent too may a load run from one into the next.
+    let mut done = 0;
+    if batch.source == size as isize {
+        done = batch.len.saturating_sub(S::BYTES.div_ceil(size)) / TURNS * TURNS;
+    }
+    if done > 0 {
+        fold_thin_turns(s, matcher, rows, Axis { len: done, ..batch }, folded);
+    }
     vectorize!(s, {
-        assert!(rows.stride == rows.len || rows.count == 1, "thin rows that are not adjacent");
-        let (len, size) = (rows.len, rows.len * rows.count);
-        // Only when the turns are adjacent too may a load run from one into the next.
-        let joined = batch.source == size as isize && rows.count <= FEW_ROWS;
-        let plain = if joined { batch.len.saturating_sub(S::BYTES.div_ceil(size)) } else { 0 };
-        let plain = plain - plain % TURNS;
-        if plain > 0 {
-            let source = pieces(rows, Axis { len: plain, ..batch }, S::BYTES);
-            for first in (0..plain).step_by(TURNS) {
-                let mut turns = [source.at(first); TURNS];
-                for (i, turn) in turns.iter_mut().enumerate() {
-                    *turn = source.at(first + i);
-                }
-                let mut hits = [s.splat(0); TURNS];
-                for row in 0..rows.count {
-                    hits =
-                        vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(turns[i].get(row)))));
-                }
-                for (i, v) in hits.into_iter().enumerate() {
-                    s.store(v, &mut folded[(first + i) * len..]);
-                }
-            }
-        }
         let (turns, packed) =
             (rows.source.pieces(rows.start, batch.source_steps(), size), S::BYTES / len);
-        for turn in plain..batch.len {
+        for turn in done..batch.len {
             let spill = &mut [0; 2 * FOLD_SLACK];
-            let in_spill = if size >= S::BYTES {
+            let group = if size >= S::BYTES {
                 s.store(fold_packed(s, matcher, turns.get(turn), packed * len), spill);
                 packed
             } else {
@@ -173,10 +158,47 @@ fn fold_thin<S: Simd, M: Matcher>(
                 rows.count
             };
             let mut hits = s.splat(0);
-            for row in 0..in_spill {
+            for row in 0..group {
                 hits = s.or(hits, s.load(&spill[row * len..]));
             }
             s.store(hits, &mut folded[turn * len..]);
+        }
+    });
+}
+
+/// Folds a multiple of [`TURNS`] turns, and reads up to a vector past each.
+fn fold_thin_turns<S: Simd, M: Matcher>(
+    s: S,
+    matcher: M,
+    rows: Rows<'_>,
+    batch: Axis,
+    folded: &mut [u8],
+) {
+    // A group takes as many loads to fold as it has rows.
+    let group = if rows.count < 16 { 1 } else { rows.count.isqrt().min(S::BYTES / rows.len) };
+    vectorize!(s, {
+        let source = pieces(rows, batch, S::BYTES);
+        let mut spills = [[0; 2 * FOLD_SLACK]; TURNS];
+        for first in (0..batch.len).step_by(TURNS) {
+            let mut turns = [source.at(first); TURNS];
+            for (i, turn) in turns.iter_mut().enumerate() {
+                *turn = source.at(first + i);
+            }
+            let mut hits = [s.splat(0); TURNS];
+            overlapping!(row in rows.count, by group, {
+                hits = vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(turns[i].get(row)))));
+            });
+            if group > 1 {
+                for (v, spill) in hits.into_iter().zip(&mut spills) {
+                    s.store(v, spill);
+                }
+                for row in 1..group {
+                    hits = vectors!(s, |i| s.or(hits[i], s.load(&spills[i][row * rows.len..])));
+                }
+            }
+            for (i, v) in hits.into_iter().enumerate() {
+                s.store(v, &mut folded[(first + i) * rows.len..]);
+            }
         }
     });
 }

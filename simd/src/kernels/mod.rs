@@ -166,6 +166,14 @@ pub(crate) fn bytes_to_align(bytes: &[u8], align: usize) -> usize {
     bytes.as_ptr().addr().wrapping_neg() & (align - 1)
 }
 
+/// Where the `i`th of `N` vectors starts, which between them cover `len` bytes: at least half of
+/// their own. Half of them count from each end.
+#[inline(always)]
+fn covering<S: Simd, const N: usize>(len: usize, i: usize) -> usize {
+    assert!(len >= N.div_ceil(2) * S::BYTES);
+    if i < N / 2 { i * S::BYTES } else { len - (N - i) * S::BYTES }
+}
+
 /// Stores `vectors` one after another.
 #[inline(always)]
 pub(crate) fn store_all<S: Simd, const N: usize>(s: S, vectors: [S::Vector; N], out: &mut [u8]) {

@@ -6,7 +6,7 @@
 
 use super::matcher::Matcher;
 use super::permute::table;
-use super::{bytes_to_align, overlapping, prefetch, width};
+use super::{bytes_to_align, covering, overlapping, prefetch, width};
 use crate::memory::Steps;
 use crate::vector::{Simd, vectorize, vectors, with_const};
 use crate::{LANE, Marks, Rows, SKIP};
@@ -25,11 +25,11 @@ fn find_in<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool {
         return find_in_long(s, matcher, bytes);
     }
     !s.is_zero(if len > 4 * S::BYTES {
-        hits_in_ends::<S, M, 4>(s, matcher, bytes)
+        hits_covering::<S, M, STEP>(s, matcher, bytes)
     } else if len > 2 * S::BYTES {
-        hits_in_ends::<S, M, 2>(s, matcher, bytes)
+        hits_covering::<S, M, 4>(s, matcher, bytes)
     } else if len >= S::BYTES {
-        hits_in_ends::<S, M, 1>(s, matcher, bytes)
+        hits_covering::<S, M, 2>(s, matcher, bytes)
     } else {
         hits_in_short(s, matcher, bytes)
     })
@@ -73,11 +73,14 @@ fn find_in_long<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool {
     })
 }
 
-/// The hits in from `N` to `2N` vectors' worth of bytes.
+/// The hits in more than `N / 2` vectors' worth of bytes, and at most `N`.
 #[inline(always)]
-fn hits_in_ends<S: Simd, M: Matcher, const N: usize>(s: S, matcher: M, bytes: &[u8]) -> S::Vector {
-    let last = &bytes[bytes.len() - N * S::BYTES..];
-    s.or(hits_in::<S, M, N>(s, matcher, bytes), hits_in::<S, M, N>(s, matcher, last))
+fn hits_covering<S: Simd, M: Matcher, const N: usize>(s: S, matcher: M, bytes: &[u8]) -> S::Vector {
+    let mut hits = s.splat(0);
+    for i in 0..N {
+        hits = s.or(hits, matcher.hits(s, s.load(&bytes[covering::<S, N>(bytes.len(), i)..])));
+    }
+    hits
 }
 
 /// The hits in less than a vector. It is padded with copies of itself, as zeros might be hits.
@@ -147,9 +150,11 @@ pub(super) fn find_in_rows<S: Simd, M: Matcher>(
         }
         _ if len < LANE => in_groups!(0..LANE, hits_in_short),
         _ if len < S::BYTES => in_groups!(LANE..S::BYTES, hits_in_short),
-        1 | 2 => in_groups!(vectors(1, 2), hits_in_ends::<S, M, 1>),
-        3 | 4 => in_groups!(vectors(2, 4), hits_in_ends::<S, M, 2>),
-        _ => in_groups!(vectors(4, STEP), hits_in_ends::<S, M, 4>),
+        1 | 2 => in_groups!(vectors(1, 2), hits_covering::<S, M, 2>),
+        3 => in_groups!(vectors(2, 3), hits_covering::<S, M, 3>),
+        4 => in_groups!(vectors(3, 4), hits_covering::<S, M, 4>),
+        5 | 6 => in_groups!(vectors(4, 6), hits_covering::<S, M, 6>),
+        _ => in_groups!(vectors(6, STEP), hits_covering::<S, M, STEP>),
     }
 }
 
@@ -241,8 +246,8 @@ fn find_in_slots<S: Simd, M: Matcher, const LEN: usize, const SLOT: usize>(
             }
             prefetch(s, out);
             let mut slots: [_; SLOT] = vectors!(s, |i| if LEN < SLOT {
-                let low = &block[i * S::LANES * per_lane..];
-                let hits = matcher.hits(s, s.load_lanes(low, &low[(S::LANES - 1) * per_lane..]));
+                let low = &block[i * per_lane..];
+                let hits = matcher.hits(s, s.load_lanes(low, &low[(S::LANES - 1) * LANE * LEN..]));
                 s.shuffle(hits, table(s, &SPREAD[LEN % LANE]))
             } else {
                 matcher.hits(s, s.load(&block[i * S::BYTES..]))
@@ -255,7 +260,9 @@ fn find_in_slots<S: Simd, M: Matcher, const LEN: usize, const SLOT: usize>(
                 )+};
             }
             halve!(1 2 3 4);
-            store_marks(s, s.zip_lanes(LANE / SLOT, slots[0]), Marks { bytes: out, miss, merge });
+            // Rows that were spread went to the lanes in order, and the others took turns.
+            let found = if LEN < SLOT { slots[0] } else { s.zip_lanes(LANE / SLOT, slots[0]) };
+            store_marks(s, found, Marks { bytes: out, miss, merge });
         }
         groups.len * S::BYTES
     })
