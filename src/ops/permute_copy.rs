@@ -100,6 +100,6 @@ fn run(context: &Context, x: Input<'_>, dims: &[usize], out: Output<'_>) {
         for (to, &from) in dims.iter().enumerate().rev() {
             walk.push(x.layout.sizes[from], x.layout.step(from), out.layout.step(to));
         }
-        plan::copy::copy(engine, x.source, out.target, walk, x.layout.dtype.size());
+        plan::copy::copy(engine, x.source, out.target, &mut walk, x.layout.dtype.size());
     });
 }

@@ -240,7 +240,7 @@ impl Shuffle {
                 engine,
                 x.source,
                 out.target,
-                self.walk(x.layout, out.layout),
+                &mut self.walk(x.layout, out.layout),
                 x.layout.dtype.size(),
             ),
             None => {
@@ -253,30 +253,28 @@ impl Shuffle {
     fn walk(self, x: &Layout, out: &Layout) -> Walk {
         let (deep, wide) = if self.to_space { (x, out) } else { (out, x) };
         let mut walk = Walk::at(x.origin, out.origin);
-        // A step of a loop with one turn may wrap, but is never used.
-        let mut push = |len: usize,
-                        (deep_dim, deep_steps): (usize, usize),
-                        (wide_dim, wide_steps): (usize, usize)| {
-            let in_deep = deep.step(deep_dim).wrapping_mul(deep_steps as isize);
-            let in_wide = wide.step(wide_dim).wrapping_mul(wide_steps as isize);
-            if self.to_space {
-                walk.push(len, in_deep, in_wide)
-            } else {
-                walk.push(len, in_wide, in_deep)
-            }
-        };
         let (side, rank) = (self.side, x.sizes.len());
         let [c, h, w] = [rank - 3, rank - 2, rank - 1];
+        let [deep_c, deep_h, deep_w] = [c, h, w].map(|dim| deep.step(dim));
+        let [wide_c, wide_h, wide_w] = [c, h, w].map(|dim| wide.step(dim));
+        // A step of a loop with one turn may wrap, but is never used.
+        let times = |step: isize, turns: usize| step.wrapping_mul(turns as isize);
         let (per_channel, per_column) = match self.order {
-            BlockOrder::Crd => (side * side, 1),
-            BlockOrder::Dcr => (1, wide.sizes[c]),
+            BlockOrder::Crd => (times(deep_c, side * side), deep_c),
+            BlockOrder::Dcr => (deep_c, times(deep_c, wide.sizes[c])),
         };
-        push(side, (c, per_column), (w, 1));
-        push(deep.sizes[w], (w, 1), (w, side));
-        push(side, (c, per_column * side), (h, 1));
-        push(deep.sizes[h], (h, 1), (h, side));
-        push(wide.sizes[c], (c, per_channel), (c, 1));
-        (0..c).rev().for_each(|batch| push(x.sizes[batch], (batch, 1), (batch, 1)));
+        for (len, in_deep, in_wide) in [
+            (side, per_column, wide_w),
+            (deep.sizes[w], deep_w, times(wide_w, side)),
+            (side, times(per_column, side), wide_h),
+            (deep.sizes[h], deep_h, times(wide_h, side)),
+            (wide.sizes[c], per_channel, wide_c),
+        ] {
+            let (source, target) =
+                if self.to_space { (in_deep, in_wide) } else { (in_wide, in_deep) };
+            walk.push(len, source, target);
+        }
+        (0..c).rev().for_each(|batch| walk.push(x.sizes[batch], x.step(batch), out.step(batch)));
         walk
     }
 }

@@ -260,7 +260,7 @@ impl<'a> Repetition<'a> {
                     engine,
                     x.source,
                     out.target,
-                    self.walk(count, out.layout),
+                    &mut self.walk(count, out.layout),
                     x.layout.dtype.size(),
                 );
             }

@@ -34,7 +34,7 @@ pub(crate) fn copy(
     engine: Engine<'_>,
     source: Source<'_>,
     target: Target<'_>,
-    walk: Walk,
+    walk: &mut Walk,
     size: usize,
 ) {
     // A repeat reads less than it writes, and so fits the cache at a larger size.
@@ -63,7 +63,7 @@ pub(crate) fn fill(engine: Engine<'_>, mut out: Output<'_>, element: u64) {
     } else if bytes > 0 {
         let element = element.to_le_bytes();
         let copier = Copier { kernels, source: Source::new(&element), target: out.target, stores };
-        split(team, copier, Walk::writing(out.layout), width.bytes());
+        split(team, copier, &mut Walk::writing(out.layout), width.bytes());
     }
 }
 
@@ -76,7 +76,7 @@ pub(super) fn copy_piece(
     size: usize,
 ) {
     walk.sort_by(|axis| axis.target);
-    Copier { kernels, source, target, stores: Stores::Cached }.run(walk, size);
+    Copier { kernels, source, target, stores: Stores::Cached }.run(&mut walk, size);
 }
 
 /// Turns every nonzero byte of `out` into 1.
@@ -98,21 +98,23 @@ pub(super) fn stores(engine: Engine<'_>, bytes: usize, threshold: usize) -> Stor
     }
 }
 
-fn split(team: Option<Team<'_>>, mut copier: Copier<'_>, mut walk: Walk, size: usize) {
+fn split(team: Option<Team<'_>>, mut copier: Copier<'_>, walk: &mut Walk, size: usize) {
     walk.sort_by(|axis| axis.target);
-    let Some(team) = team.filter(|_| nested_extent(&walk, size).is_some()) else {
+    let Some(team) = team.filter(|_| nested_extent(walk, size).is_some()) else {
         return copier.run(walk, size);
     };
     let (Copier { kernels, source, mut target, stores }, count) = (copier, walk.count());
     // Tiles come in the target's order, so each can take its memory off the front.
     let mut taken = 0;
-    let pieces = walk.tiles(team.piece(count).max(smallest_piece(&walk))).map(|mut tile| {
+    let pieces = walk.tiles(team.piece(count).max(smallest_piece(walk))).map(|mut tile| {
         tile.target -= taken;
         let len = tile.target + nested_extent(&tile, size).unwrap_or_default();
         taken += len;
         (tile, target.take_front(len))
     });
-    team.run(pieces, |(tile, target)| Copier { kernels, source, target, stores }.run(tile, size));
+    team.run(pieces, |(mut tile, target)| {
+        Copier { kernels, source, target, stores }.run(&mut tile, size)
+    });
 }
 
 /// The bytes that a sorted walk spans in the target, unless its loops interleave there.
@@ -140,16 +142,16 @@ impl Copier<'_> {
     }
 
     /// `walk` is sorted by target.
-    fn run(&mut self, mut walk: Walk, size: usize) {
+    fn run(&mut self, walk: &mut Walk, size: usize) {
         let run = walk.take_run(size);
         let done = Width::of(run).is_some_and(|width| {
             walk.axis(0).target == run as isize
-                && (transpose::interleave(self, &walk, width)
-                    || self.broadcast(&walk, width)
-                    || transpose::deinterleave(self, &walk, width)
-                    || transpose::transpose(self, &walk, width))
+                && (transpose::interleave(self, walk, width)
+                    || self.broadcast(walk, width)
+                    || transpose::deinterleave(self, walk, width)
+                    || transpose::transpose(self, walk, width))
         });
-        if !(done || run < LANE && shuffle::shuffle(self, &walk, run)) {
+        if !(done || run < LANE && shuffle::shuffle(self, walk, run)) {
             self.copy_runs(walk, run);
         }
     }
@@ -175,7 +177,7 @@ impl Copier<'_> {
         true
     }
 
-    fn copy_runs(&mut self, mut walk: Walk, run: usize) {
+    fn copy_runs(&mut self, walk: &mut Walk, run: usize) {
         const CACHED_RUN: usize = 8192;
         /// Rows that are read side by side.
         const BAND: usize = 32;
@@ -207,7 +209,7 @@ impl Copier<'_> {
                 let mut block = blocks::NONE;
                 (block[0], block[index]) =
                     (blocks::even_part(inner.len, BAND), walk.axis(index).len);
-                blocks::for_each_whole(&walk, &block, run, |nest| {
+                blocks::for_each_whole(walk, &block, run, |nest| {
                     kernels.copy_runs(self.transfer(nest), run)
                 });
             }

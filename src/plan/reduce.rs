@@ -9,14 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use laneops_simd::{Marks, Probe, Width};
 
 use super::gather::scatter;
-use super::search::{MAX_MARKS, Search};
+use super::search::{MAX_MARKS, STEP_BYTES, Search};
 use super::{Scratch, Walk, copy};
 use crate::context::Engine;
 use crate::parallel::{Team, lock};
 use crate::tensor::{Input, Output};
-
-/// The input that a step reads between two looks at the marks.
-const STEP_BYTES: usize = 256 << 10;
 
 /// Writes `miss` where no element that is reduced is a hit, and its opposite elsewhere. Bit `d` of
 /// `dims` is set if dim `d` is reduced; `out` may have those dims or lack them.

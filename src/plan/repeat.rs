@@ -201,7 +201,7 @@ pub(crate) fn values(
                 if count > 0 {
                     let mut copies = slice.clone();
                     copies.push(count, 0, step);
-                    copy::copy(engine, x.source, out.target.reborrow(), copies, size);
+                    copy::copy(engine, x.source, out.target.reborrow(), &mut copies, size);
                 }
                 slice.advance(items.axis(0), 1);
                 slice.advance(Axis { target: step, ..Axis::ONCE }, count);

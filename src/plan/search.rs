@@ -11,6 +11,9 @@ use super::{Scratch, Walk};
 /// The most results in a tile.
 pub(super) const MAX_MARKS: usize = 8192;
 
+/// The input that a step reads between two looks at the marks.
+pub(super) const STEP_BYTES: usize = 256 << 10;
+
 const FOLD_BYTES: usize = 8192;
 const STAGE_BYTES: usize = 16 << 10;
 
@@ -123,7 +126,9 @@ impl<'a> Search<'a> {
         let most = match self.method {
             Method::Rows => wanted.unwrap_or(MAX_MARKS),
             Method::Fold => {
-                (FOLD_BYTES / (self.row * size)).min(wanted.unwrap_or(MAX_MARKS).max(self.across))
+                // A batch is read in order only if one step takes all the rows of its turns.
+                let whole_turns = (STEP_BYTES / size / self.depth).min(wanted.unwrap_or(MAX_MARKS));
+                (FOLD_BYTES / (self.row * size)).min(whole_turns.max(self.across))
             }
             Method::Stage { rows_inside: true } => STAGE_BYTES / size / self.depth,
             Method::Stage { rows_inside: false } => {

@@ -27,15 +27,11 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
         (|$woven:ident, $rows:ident| $body:expr) => {
             vectorize!(s, {
                 let stores = transfer.stores;
-                each_position!(
-                    transfer,
-                    (Steps::ONE, N * len),
-                    (offsets, len),
-                    |source, target| {
-                        let ($woven, $rows) = (source.get(0), &mut target);
-                        $body
-                    }
-                );
+                let (reads, writes) = ((Steps::ONE, N * len), (offsets, len));
+                each_position!(transfer, reads, writes, |source, target| {
+                    let ($woven, $rows) = (source.get(0), &mut target);
+                    $body
+                });
                 if stores == Stores::Streaming {
                     s.fence();
                 }
@@ -49,14 +45,8 @@ pub(super) fn deinterleave<S: Simd, const W: usize, const N: usize>(
     } else if const { in_pairs(N) } && S::STREAMS && transfer.streams_whole_lines(&offsets, len) {
         each_row!(|woven, rows| {
             for (pair, woven) in woven.chunks_exact(2 * N * S::BYTES).enumerate() {
-                unweave_vectors::<S, W, N, 2>(
-                    s,
-                    woven,
-                    ahead,
-                    rows,
-                    pair * 2 * S::BYTES,
-                    Stores::Streaming,
-                );
+                let at = pair * 2 * S::BYTES;
+                unweave_vectors::<S, W, N, 2>(s, woven, ahead, rows, at, Stores::Streaming);
             }
         });
     } else {
@@ -91,7 +81,7 @@ fn unweave_elements<const W: usize, const N: usize>(
     }
 }
 
-/// Rows of more than a lane but less than a vector: a lane to each end.
+/// Rows of at least a lane but less than a vector: a lane to each end.
 #[inline(always)]
 fn unweave_ends<S: Simd, const W: usize, const N: usize>(
     s: S,

@@ -41,18 +41,14 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
         (|$rows:ident, $out:ident| $body:expr) => {
             vectorize!(s, {
                 let stores = transfer.stores;
-                each_position!(
-                    transfer,
-                    (offsets, len),
-                    (Steps::ONE, N * len),
-                    |source, target| {
-                        let (mut $rows, $out): ([&[u8]; N], _) = ([&[]; N], target.get(0));
-                        for (i, row) in $rows.iter_mut().enumerate() {
-                            *row = source.get(i);
-                        }
-                        $body
+                let (reads, writes) = ((offsets, len), (Steps::ONE, N * len));
+                each_position!(transfer, reads, writes, |source, target| {
+                    let (mut $rows, $out): ([&[u8]; N], _) = ([&[]; N], target.get(0));
+                    for (i, row) in $rows.iter_mut().enumerate() {
+                        *row = source.get(i);
                     }
-                );
+                    $body
+                });
                 if stores == Stores::Streaming {
                     s.fence();
                 }
@@ -131,7 +127,7 @@ fn interleave_lanes<S: Simd, const W: usize, const N: usize>(
     });
 }
 
-/// Rows of more than a lane but less than a vector: a lane to each end.
+/// Rows of at least a lane but less than a vector: a lane to each end.
 #[inline(always)]
 fn weave_ends<S: Simd, const W: usize, const N: usize>(s: S, rows: [&[u8]; N], out: &mut [u8]) {
     let last = rows[0].len() - LANE;

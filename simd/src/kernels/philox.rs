@@ -4,7 +4,7 @@ use crate::BLOCK_BYTES;
 use crate::coefficients::{PHILOX_KEY_STEPS, PHILOX_MULTIPLIERS, PHILOX_ROUNDS};
 use crate::vector::{Bits, Simd, vectorize};
 
-/// Each round waits on a multiply, so as many sets of blocks are in flight as 16 registers hold.
+/// Each round waits on a multiply, so as many sets of blocks are in flight as 16 registers allow.
 const IN_FLIGHT: usize = 3;
 
 type Key<S> = [<S as Bits>::Vector; 2];

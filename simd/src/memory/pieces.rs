@@ -46,7 +46,7 @@ pub(crate) unsafe trait Offsets: Copy {
     fn get(self, index: Self::Index) -> isize;
 }
 
-/// The multiples of `step` below `len` of them.
+/// The first `len` multiples of `step`, from zero.
 #[derive(Clone, Copy)]
 pub(crate) struct Steps {
     pub len: usize,
