@@ -123,8 +123,9 @@ fn unweave_vectors<S: Simd, const W: usize, const N: usize, const VECTORS: usize
         if stores == Stores::Cached {
             s.prefetch(out, AHEAD / 2);
         }
-        for (v, out) in [first[i], second[i]].into_iter().zip(out.chunks_exact_mut(S::BYTES)) {
-            s.store_as(stores, v, out);
+        s.store_as(stores, first[i], out);
+        if VECTORS > 1 {
+            s.store_as(stores, second[i], &mut out[S::BYTES..]);
         }
     }
 }
