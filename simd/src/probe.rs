@@ -13,7 +13,8 @@ pub struct Probe {
     pub width: Width,
     /// The bits of an element that matter.
     pub mask: u64,
-    /// A hit's masked bits equal this. With `None`, a hit has any masked bit set.
+    /// A hit's masked bits equal this. With `None`, a hit has any masked bit set. Of single bytes,
+    /// only zero can be looked for, and with a full mask.
     pub equals: Option<u64>,
 }
 

@@ -93,8 +93,7 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     fn is_zero(self, v: Self::Vector) -> bool;
     /// In each lane, a byte per pair of bytes in `a` and then `b`: nonzero if either of them is.
     fn merge_pairs(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    /// Turns each nonzero byte into 1.
-    fn to_bools(self, v: Self::Vector) -> Self::Vector;
+    fn min_u8(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
 
     /// The high and low halves of each Philox word's product with `factor`.
     fn philox_multiply(self, words: Self::Vector, factor: u32) -> [Self::Vector; 2];

@@ -125,8 +125,7 @@ impl Steps<'_> {
     }
 
     fn all_hit(&self, marks: &[u8]) -> bool {
-        let misses =
-            Probe { equals: Some(Width::W1.repeat(self.miss.into())), ..Probe::nonzero(Width::W1) };
+        let misses = Probe { equals: (self.miss == 0).then_some(0), ..Probe::nonzero(Width::W1) };
         !self.search.kernels.find(&misses, marks)
     }
 

@@ -195,7 +195,7 @@ impl Simd for Avx2 {
         fn is_zero(self, v: V) -> bool { _mm256_testz_si256(v, v) != 0 }
         // Signed saturation never turns a nonzero number into zero.
         fn merge_pairs(self, a: V, b: V) -> V { _mm256_packs_epi16(a, b) }
-        fn to_bools(self, v: V) -> V { _mm256_min_epu8(v, _mm256_set1_epi8(1)) }
+        fn min_u8(self, a: V, b: V) -> V { _mm256_min_epu8(a, b) }
 
         fn convert_to_f16(self, a: V, b: V) -> Option<V> {
             let low = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_castsi256_ps(a));

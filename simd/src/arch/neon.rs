@@ -160,7 +160,7 @@ impl Simd for Neon {
         }
 
         fn merge_pairs(self, a: V, b: V) -> V { vpmaxq_u8(a, b) }
-        fn to_bools(self, v: V) -> V { vminq_u8(v, vdupq_n_u8(1)) }
+        fn min_u8(self, a: V, b: V) -> V { vminq_u8(a, b) }
 
         // The intrinsics for these two are newer than the oldest supported compiler.
         fn convert_to_f16(self, a: V, b: V) -> Option<V> {

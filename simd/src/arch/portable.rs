@@ -114,7 +114,7 @@ impl Simd for Portable {
             cast(i8x16::from_i16x16_saturate(cast::<_, i16x16>([a, b])))
         }
 
-        fn to_bools(self, v: V) -> V { v.min(V::splat(1)) }
+        fn min_u8(self, a: V, b: V) -> V { a.min(b) }
 
         fn philox_multiply(self, words: V, factor: u32) -> [V; 2] {
             let factor = u32x4::splat(factor);

@@ -110,16 +110,18 @@ fn fold_wide<S: Simd, M: Matcher>(
 fn fold_band<S: Simd, M: Matcher>(
     s: S,
     matcher: M,
-    band: [&[u8]; BAND],
+    mut band: [&[u8]; BAND],
     at: usize,
-    mut hits: [S::Vector; STRIP],
+    earlier: [S::Vector; STRIP],
 ) -> [S::Vector; STRIP] {
-    for row in band {
-        let strip = &row[at..at + STRIP * S::BYTES];
-        matcher.prefetch(s, strip);
-        hits = vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(&strip[i * S::BYTES..]))));
+    for row in &mut band {
+        *row = &row[at..at + STRIP * S::BYTES];
+        matcher.prefetch(s, row);
     }
-    hits
+    vectors!(s, |i| {
+        let column: [_; BAND] = vectors!(s, |row| s.load(&band[row][i * S::BYTES..]));
+        s.or(earlier[i], matcher.hits_in_any(s, column))
+    })
 }
 
 /// Folds adjacent rows that are shorter than a vector.
@@ -209,8 +211,8 @@ fn fold_packed<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8], step: usize)
     let step = step.min(S::BYTES);
     let (mut hits, mut rest) = (s.splat(0), bytes);
     while let Some(block) = rest.get(..3 * step + S::BYTES) {
-        let four: [_; 4] = vectors!(s, |i| matcher.hits(s, s.load(&block[i * step..])));
-        hits = s.or(hits, s.or(s.or(four[0], four[1]), s.or(four[2], four[3])));
+        let four: [_; 4] = vectors!(s, |i| s.load(&block[i * step..]));
+        hits = s.or(hits, matcher.hits_in_any(s, four));
         rest = &rest[4 * step..];
     }
     while rest.len() >= S::BYTES {

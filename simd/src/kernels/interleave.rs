@@ -16,7 +16,7 @@ pub(super) const fn has_vector_form<S: Simd>(ways: usize) -> bool {
     S::SHUFFLES || ways.is_power_of_two()
 }
 
-/// Up to this many rows, two vectors of each fit the registers.
+/// Up to this many rows, the loop itself costs about as much as the shuffles.
 pub(super) const FEW_ROWS: usize = 4;
 
 /// How far ahead to prefetch each of several streams.
@@ -85,7 +85,7 @@ fn weave_vectors<S: Simd, const W: usize, const N: usize>(
     out: &mut [u8],
     stores: Stores,
 ) {
-    let done = weave_pairs::<S, W, N>(s, rows, out, stores);
+    let done = if N <= FEW_ROWS { weave_pairs::<S, W, N>(s, rows, out, stores) } else { 0 };
     if done < rows[0].len() {
         overlapping!(at in done, to rows[0].len(), by S::BYTES, {
             let out = &mut out[N * at..][..N * S::BYTES];
@@ -145,8 +145,8 @@ fn weave_ends<S: Simd, const W: usize, const N: usize>(s: S, rows: [&[u8]; N], o
     }
 }
 
-/// With few rows the loop itself costs as much as the work, so this takes two vectors of each at a
-/// time. Returns where it stopped.
+/// Takes two vectors of each row at a time, which halves the prefetches and the cost of the loop.
+/// Returns where it stopped.
 #[inline(always)]
 fn weave_pairs<S: Simd, const W: usize, const N: usize>(
     s: S,
@@ -154,26 +154,23 @@ fn weave_pairs<S: Simd, const W: usize, const N: usize>(
     out: &mut [u8],
     stores: Stores,
 ) -> usize {
-    if N > FEW_ROWS {
-        return 0;
-    }
-    let (mut at, end) = (0, rows[0].len().saturating_sub(2 * S::BYTES - 1));
-    while at < end {
-        let (mut pairs, out) = (rows, &mut out[N * at..N * (at + 2 * S::BYTES)]);
-        for row in &mut pairs {
-            *row = &row[at..at + 2 * S::BYTES];
+    let pair = 2 * S::BYTES;
+    let pairs = rows[0].len() / pair;
+    let out = &mut out[..N * pairs * pair];
+    for (index, out) in (0..pairs).zip(out.chunks_exact_mut(N * pair)) {
+        let mut rows = rows;
+        for row in &mut rows {
+            *row = &row[index * pair..][..pair];
             s.prefetch(row, AHEAD);
         }
         if stores == Stores::Cached {
             prefetch(s, out);
         }
-        let (first, second) =
-            (vectors!(s, |i| s.load(pairs[i])), vectors!(s, |i| s.load(&pairs[i][S::BYTES..])));
-        store_woven::<S, W, N>(s, first, out, stores);
+        store_woven::<S, W, N>(s, vectors!(s, |i| s.load(rows[i])), out, stores);
+        let second = vectors!(s, |i| s.load(&rows[i][S::BYTES..]));
         store_woven::<S, W, N>(s, second, &mut out[N * S::BYTES..], stores);
-        at += 2 * S::BYTES;
     }
-    at
+    pairs * pair
 }
 
 #[inline(always)]

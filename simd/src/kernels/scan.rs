@@ -39,11 +39,7 @@ fn find_in<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool {
 #[inline(always)]
 fn hits_in<S: Simd, M: Matcher, const N: usize>(s: S, matcher: M, bytes: &[u8]) -> S::Vector {
     let bytes = &bytes[..N * S::BYTES];
-    let mut hits = s.splat(0);
-    for i in 0..N {
-        hits = s.or(hits, matcher.hits(s, s.load(&bytes[i * S::BYTES..])));
-    }
-    hits
+    matcher.hits_in_any::<S, N>(s, vectors!(s, |i| s.load(&bytes[i * S::BYTES..])))
 }
 
 #[inline(always)]
@@ -76,11 +72,8 @@ fn find_in_long<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8]) -> bool {
 /// The hits in more than `N / 2` vectors' worth of bytes, and at most `N`.
 #[inline(always)]
 fn hits_covering<S: Simd, M: Matcher, const N: usize>(s: S, matcher: M, bytes: &[u8]) -> S::Vector {
-    let mut hits = s.splat(0);
-    for i in 0..N {
-        hits = s.or(hits, matcher.hits(s, s.load(&bytes[covering::<S, N>(bytes.len(), i)..])));
-    }
-    hits
+    let at = |i| covering::<S, N>(bytes.len(), i);
+    matcher.hits_in_any::<S, N>(s, vectors!(s, |i| s.load(&bytes[at(i)..])))
 }
 
 /// The hits in less than a vector. It is padded with copies of itself, as zeros might be hits.
@@ -206,7 +199,7 @@ fn merge_four<S: Simd>(s: S, [a, b, c, d]: [S::Vector; 4]) -> S::Vector {
 fn store_marks<S: Simd>(s: S, found: S::Vector, Marks { bytes, miss, merge }: Marks<'_>) {
     let miss = s.splat(width::<1>().repeat(miss.into()));
     let found = if merge { s.or(found, s.xor(s.load(bytes), miss)) } else { found };
-    s.store(s.xor(s.to_bools(found), miss), bytes);
+    s.store(s.xor(s.min_u8(found, s.splat(width::<1>().repeat(1))), miss), bytes);
 }
 
 /// For each row length, the shuffle that spreads adjacent rows into their slots.
