@@ -1,5 +1,6 @@
 //! Shares pieces of work between threads. This is the only user of rayon.
 
+use std::hint::spin_loop;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -102,23 +103,22 @@ impl Team<'_> {
     }
 
     fn on_each_thread(self, task: &(dyn Fn() + Sync)) {
-        let helpers = &AtomicUsize::new(self.size - 1);
+        let busy = &AtomicUsize::new(0);
         let help = || {
+            busy.fetch_add(1, Relaxed);
             task();
-            helpers.fetch_sub(1, Relaxed);
+            busy.fetch_sub(1, Relaxed);
         };
         self.beside(&help, || {
             task();
-            // A worker takes up other jobs while it waits. Any other thread would go to sleep, and
-            // take longer to wake than the helpers take to finish.
-            if rayon::current_thread_index().is_none() {
-                let start = Instant::now();
-                while helpers.load(Relaxed) > 0 && start.elapsed() < LONGEST_SPIN {
-                    std::thread::yield_now();
-                }
-                // Rayon learns of the last one a moment later.
-                std::thread::yield_now();
+            // A helper on its last piece finishes sooner than a sleeping thread wakes. One that
+            // has not started may be waiting for this very core, so it is left to rayon.
+            let start = Instant::now();
+            while busy.load(Relaxed) > 0 && start.elapsed() < LONGEST_SPIN {
+                spin_loop();
             }
+            // Rayon learns of the last one a moment later.
+            (0..8).for_each(|_| spin_loop());
         });
     }
 
