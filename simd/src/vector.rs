@@ -98,6 +98,14 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     /// The high and low halves of each Philox word's product with `factor`.
     fn philox_multiply(self, words: Self::Vector, factor: u32) -> [Self::Vector; 2];
 
+    /// Stores `vectors` one after another.
+    #[inline(always)]
+    fn store_all<const N: usize>(self, vectors: [Self::Vector; N], out: &mut [u8]) {
+        for (i, v) in vectors.into_iter().enumerate() {
+            self.store(v, &mut out[i * Self::BYTES..]);
+        }
+    }
+
     /// Loads the first lane from `low`, and the second, if there is one, from `high`.
     #[inline(always)]
     fn load_lanes(self, low: &[u8], _high: &[u8]) -> Self::Vector {
@@ -125,9 +133,7 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     /// The inverse of [`load_by_lane`](Self::load_by_lane).
     #[inline(always)]
     fn store_by_lane<const N: usize>(self, vectors: [Self::Vector; N], out: &mut [u8]) {
-        for (i, v) in vectors.into_iter().enumerate() {
-            self.store(v, &mut out[i * LANE..]);
-        }
+        self.store_all(vectors, out);
     }
 
     /// Like [`store_by_lane`](Self::store_by_lane), but past the cache if `out` is aligned to a

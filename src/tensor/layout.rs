@@ -46,10 +46,7 @@ impl Layout {
             strides[dim] = step as isize;
             step *= sizes[dim].max(1);
         }
-        let numel = sizes.iter().product();
-        let (span, contiguous) = (numel * dtype.size(), is_row_major(sizes, &strides));
-        let sizes = Shape::of(sizes);
-        Ok(Self { dtype, sizes, strides, order: Some(order), numel, origin: 0, span, contiguous })
+        Ok(Self { order: Some(order), ..Self::strided(dtype, sizes, &strides[..sizes.len()])? })
     }
 
     pub(crate) fn strided(dtype: DType, sizes: &[usize], strides: &[isize]) -> Result<Self> {
@@ -186,14 +183,4 @@ fn check_sizes(dtype: DType, sizes: &[usize]) -> Result<()> {
         "{sizes:?} of {dtype} has too many bytes"
     );
     Ok(())
-}
-
-fn is_row_major(sizes: &[usize], strides: &[isize]) -> bool {
-    let mut step = 1;
-    let in_place = |(&size, &stride): (&usize, &isize)| {
-        let expected = step as isize;
-        step *= size;
-        size == 1 || stride == expected
-    };
-    sizes.contains(&0) || sizes.iter().zip(strides).rev().all(in_place)
 }

@@ -158,28 +158,24 @@ operator! {
         = permute_copy(&PerDim::read(dims, ndims, "dims")?)
 }
 
-operator! {
-    "any":
-    laneops_any_out(dims: *const i64, ndims: i32, keepdim: bool)
-        = any_dims_out(reduced(dims, ndims)?.as_deref(), keepdim);
-    laneops_any_shape(dims: *const i64, ndims: i32, keepdim: bool)
-        = any(reduced(dims, ndims)?.as_deref(), keepdim)
+/// Exports reductions, which all take the same arguments.
+macro_rules! reductions {
+    ($($operator:literal: $out:ident = $run:ident, $shape:ident = $size:ident;)+) => {$(
+        operator! {
+            $operator:
+            $out(dims: *const i64, ndims: i32, keepdim: bool)
+                = $run(reduced(dims, ndims)?.as_deref(), keepdim);
+            $shape(dims: *const i64, ndims: i32, keepdim: bool)
+                = $size(reduced(dims, ndims)?.as_deref(), keepdim)
+        }
+    )+};
 }
 
-operator! {
-    "all":
-    laneops_all_out(dims: *const i64, ndims: i32, keepdim: bool)
-        = all_dims_out(reduced(dims, ndims)?.as_deref(), keepdim);
-    laneops_all_shape(dims: *const i64, ndims: i32, keepdim: bool)
-        = all(reduced(dims, ndims)?.as_deref(), keepdim)
-}
-
-operator! {
-    "all_finite":
-    laneops_all_finite_out(dims: *const i64, ndims: i32, keepdim: bool)
-        = all_finite_dims_out(reduced(dims, ndims)?.as_deref(), keepdim);
-    laneops_all_finite_shape(dims: *const i64, ndims: i32, keepdim: bool)
-        = all_finite(reduced(dims, ndims)?.as_deref(), keepdim)
+reductions! {
+    "any": laneops_any_out = any_dims_out, laneops_any_shape = any;
+    "all": laneops_all_out = all_dims_out, laneops_all_shape = all;
+    "all_finite": laneops_all_finite_out = all_finite_dims_out,
+        laneops_all_finite_shape = all_finite;
 }
 
 exports! {

@@ -3,7 +3,6 @@
 use core::arch::x86_64::*;
 
 use crate::LANE;
-use crate::kernels::store_all;
 use crate::vector::{Bits, Doubles, Simd, Words};
 
 /// Proof that the CPU has AVX2 and F16C.
@@ -228,7 +227,7 @@ impl Simd for Avx2 {
                 _mm256_unpackhi_epi64(fronts[1], backs[1]),
             ]
         };
-        store_all(self, blocks, out);
+        self.store_all(blocks, out);
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::copy::copy_run;
 use super::fill::fill_run;
-use super::{PREFETCH_BYTES, bytes_to_align, overlapping, store_all, width};
+use super::{PREFETCH_BYTES, bytes_to_align, overlapping, width};
 use crate::vector::{Simd, vectorize, vectors, with_const};
 use crate::{LANE, Stores, Tally, Target};
 
@@ -172,7 +172,7 @@ fn expand_in_strips<S: Simd, const C: usize>(
                     let strip: [_; STRIP] = vectors!(s, |i| s.load(&strip[i * S::BYTES..]));
                     let mut at = first;
                     while at < len {
-                        store_all(s, strip, copies.bytes(at, STRIP * S::BYTES));
+                        s.store_all(strip, copies.bytes(at, STRIP * S::BYTES));
                         at += run;
                     }
                 });

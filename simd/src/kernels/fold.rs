@@ -1,7 +1,7 @@
 //! Searches down columns, by ORing rows together.
 
 use super::matcher::Matcher;
-use super::{covering, overlapping, store_all};
+use super::{covering, overlapping};
 use crate::memory::{Reads, Steps};
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{Axis, FOLD_SLACK, Rows};
@@ -95,12 +95,12 @@ fn fold_wide<S: Simd, M: Matcher>(
                         0 => [s.splat(0); STRIP],
                         _ => vectors!(s, |i| s.load(&out[i * S::BYTES..])),
                     };
-                    store_all(s, fold_band(s, matcher, band, at, earlier), out);
+                    s.store_all(fold_band(s, matcher, band, at, earlier), out);
                     at += strip;
                 }
                 last = fold_band(s, matcher, band, len - strip, last);
             }
-            store_all(s, last, &mut out[len - strip..]);
+            s.store_all(last, &mut out[len - strip..]);
         }
     });
 }

@@ -174,14 +174,6 @@ fn covering<S: Simd, const N: usize>(len: usize, i: usize) -> usize {
     if i < N / 2 { i * S::BYTES } else { len - (N - i) * S::BYTES }
 }
 
-/// Stores `vectors` one after another.
-#[inline(always)]
-pub(crate) fn store_all<S: Simd, const N: usize>(s: S, vectors: [S::Vector; N], out: &mut [u8]) {
-    for (i, v) in vectors.into_iter().enumerate() {
-        s.store(v, &mut out[i * S::BYTES..]);
-    }
-}
-
 /// How far ahead to prefetch. Hardware prefetchers stop at each page and restart slowly.
 const PREFETCH_BYTES: usize = 1024;
 
