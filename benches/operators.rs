@@ -18,12 +18,12 @@ fn main() -> anyhow::Result<()> {
     let path = std::env::var_os("LANEOPS_WORKLOADS");
     for case in Workloads::load(path.as_ref().map(AsRef::as_ref))?.cases {
         let mut prepared = Prepared::new(&case)?;
-        let mut limit = Limit::new(&prepared)?;
+        let mut limit = Limit::new(&prepared);
         let mut group = criterion.benchmark_group(&case.name);
         group.throughput(Throughput::Bytes(prepared.bytes() as u64));
         for (way, name) in limit.ways().iter().enumerate() {
             group.bench_function(format!("limit: {name}"), |bencher| {
-                bencher.iter(|| limit.run(way).unwrap())
+                bencher.iter(|| limit.run(way))
             });
         }
         for backend in Backend::available().filter(|&backend| backend != Backend::Hifi) {

@@ -8,8 +8,8 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use anyhow::Result;
-use laneops::{BlockOrder, Context, DType, Element, Tensor};
-use laneops_workloads::{Case, Operation, Prepared, timing};
+use laneops::{Context, DType, Element};
+use laneops_workloads::{Argument, Case, Prepared, timing};
 
 /// Large enough to hide the cost of a call, and small enough to stay in the last-level cache.
 const BYTES: usize = 1 << 20;
@@ -45,8 +45,7 @@ fn main() -> Result<()> {
     sweep.run::<u32>()?;
     sweep.run::<u64>()?;
     sweep.series::<i64>("indices i64 from 65536 counts, by largest", 1..=20, |most| {
-        let operation = Operation::RepeatIndices { counts: [0, most as u32], density: 1.0 };
-        case(DType::I64, &[1 << 16], false, operation)
+        case("repeat_indices", DType::I64, &[1 << 16], &format!("counts = [0, {most}]"))
     })?;
     sweep.scaling()?;
     println!(
@@ -56,8 +55,9 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn case(dtype: DType, shape: &[usize], channels_last: bool, operation: Operation) -> Case {
-    Case { name: String::new(), dtype, shape: shape.into(), channels_last, operation }
+fn case(operator: &str, dtype: DType, shape: &[usize], keys: &str) -> Case {
+    let text = format!("{operator}.sweep = {{ dtype = '{dtype}', shape = {shape:?}, {keys} }}");
+    text.parse().expect("the sweep's cases are valid")
 }
 
 fn is_cliff(measured: &[(usize, [f64; 2])], index: usize) -> bool {
@@ -67,10 +67,14 @@ fn is_cliff(measured: &[(usize, [f64; 2])], index: usize) -> bool {
 
 impl Sweep {
     fn run<T: Plain>(&mut self) -> Result<()> {
-        let (dtype, len, order) = (T::DTYPE, BYTES / size_of::<T>(), BlockOrder::Crd);
+        let (dtype, len) = (T::DTYPE, BYTES / size_of::<T>());
         let widths = [7, 8, 9, 11, 13, 15, 16, 17, 23, 31, 32, 33, 47, 63, 64, 65, 127, 320];
         for side in 1..=8 {
             for (layout, channels) in [("nchw", 3), ("nhwc", 1), ("nhwc", 3), ("nhwc", 32)] {
+                let keys = &format!(
+                    "factor = {side}, layout = '{}'",
+                    if layout == "nhwc" { "channels_last" } else { "contiguous" }
+                );
                 let shape = |width: usize| {
                     [channels, (len / (channels * side * side * width)).max(1), width]
                 };
@@ -79,12 +83,7 @@ impl Sweep {
                     widths,
                     |width| {
                         let [c, h, w] = shape(width);
-                        case(
-                            dtype,
-                            &[1, c * side * side, h, w],
-                            layout == "nhwc",
-                            Operation::DepthToSpace { side, order },
-                        )
+                        case("pixel_shuffle", dtype, &[1, c * side * side, h, w], keys)
                     },
                 )?;
                 self.series::<T>(
@@ -92,38 +91,32 @@ impl Sweep {
                     widths,
                     |width| {
                         let [c, h, w] = shape(width);
-                        case(
-                            dtype,
-                            &[1, c, h * side, w * side],
-                            layout == "nhwc",
-                            Operation::SpaceToDepth { side, order },
-                        )
+                        case("pixel_unshuffle", dtype, &[1, c, h * side, w * side], keys)
                     },
                 )?;
             }
         }
         for (name, dim) in [("rows", 1), ("columns", 0)] {
             self.series::<T>(&format!("any {dtype} {name}, by length"), 1..=130, |thin| {
-                case(
-                    dtype,
-                    &[len / thin, thin],
-                    false,
-                    Operation::Any { dims: Some(vec![dim]), density: 0.0 },
-                )
+                case("any", dtype, &[len / thin, thin], &format!("dims = [{dim}]"))
             })?;
         }
         let times = || (1..=20).chain([31, 32, 33, 100, 1000, 100_000]);
         self.series::<T>(&format!("repeat {dtype}, by count"), times(), |repeats| {
-            case(dtype, &[len.div_ceil(repeats)], false, Operation::Repeat { dim: None, repeats })
+            case(
+                "repeat_interleave",
+                dtype,
+                &[len.div_ceil(repeats)],
+                &format!("repeats = {repeats}"),
+            )
         })?;
         for density in [1.0, 0.01] {
             self.series::<T>(
                 &format!("repeat {dtype} with {density} of counts drawn, by largest"),
                 times(),
                 |most| {
-                    let operation =
-                        Operation::RepeatEach { dim: None, counts: [1, most as u32], density };
-                    case(dtype, &[(2 * len / most).clamp(1000, 1 << 17)], false, operation)
+                    let keys = &format!("counts = [1, {most}], density = {density}");
+                    case("repeat_interleave", dtype, &[(2 * len / most).clamp(1000, 1 << 17)], keys)
                 },
             )?;
         }
@@ -135,12 +128,10 @@ impl Sweep {
         for least in [40 << 10, 1 << 20, 40 << 20] {
             let from = format!("from {} KiB, by bytes", least >> 10);
             self.series::<u8>(&format!("scaling any {from}"), [least, 10 * least], |bytes| {
-                let operation = Operation::Any { dims: Some(vec![1]), density: 0.0 };
-                case(DType::U8, &[1, 50], false, operation).resized(bytes)
+                case("any", DType::U8, &[1, 50], "dims = [1]").resized(bytes)
             })?;
             self.series::<u32>(&format!("scaling shuffle {from}"), [least, 10 * least], |bytes| {
-                let operation = Operation::DepthToSpace { side: 2, order: BlockOrder::Crd };
-                case(DType::U32, &[1, 4, 1, 200], false, operation).resized(bytes / 2)
+                case("pixel_shuffle", DType::U32, &[1, 4, 1, 200], "factor = 2").resized(bytes / 2)
             })?;
         }
         Ok(())
@@ -157,7 +148,8 @@ impl Sweep {
         }
         let measure = |point| Ok((point, self.measure::<T>(&case(point))?));
         let mut measured = points.into_iter().map(measure).collect::<Result<Vec<_>>>()?;
-        // Noise only ever adds time, so a suspect keeps the best of a few tries, as does its plain loop.
+        // Noise only ever adds time, so a suspect keeps the best of a few tries, as does its plain
+        // loop.
         for _ in 0..RETRIES {
             for index in 0..measured.len() {
                 let (point, [cost, plain]) = measured[index];
@@ -189,25 +181,31 @@ impl Sweep {
     /// Picoseconds a byte: ours, then the plain loop's. The results must agree.
     fn measure<T: Plain>(&self, case: &Case) -> Result<[f64; 2]> {
         let mut prepared = Prepared::new(case)?;
-        let (x, counts) = (prepared.x.clone(), prepared.counts.clone());
+        let data = prepared.inputs()[0].as_slice_memory_order::<T>()?.to_vec();
+        let counts = case
+            .counts
+            .and(prepared.inputs().last())
+            .map_or(Ok(Vec::new()), |counts| counts.to_vec())?;
         let (mut values, mut flags) =
-            (vec![T::default(); prepared.out.numel()], vec![false; prepared.out.numel()]);
-        let samples =
-            timing::race(2, 3, Duration::from_micros(500), |contestant| match contestant {
-                0 => prepared.run(&self.context),
-                _ => plain_loop(
-                    black_box(case),
-                    &x,
-                    &counts,
-                    black_box(&mut values),
-                    black_box(&mut flags),
-                ),
-            })?;
-        match case.operation {
-            Operation::Any { .. } => assert!(prepared.out.as_slice::<bool>()? == flags),
-            _ => assert!(prepared.out.as_slice_memory_order::<T>()? == values),
+            (vec![T::default(); prepared.out().numel()], vec![false; prepared.out().numel()]);
+        let samples = timing::race(2, 3, Duration::from_micros(500), |contestant| {
+            if contestant == 0 {
+                return prepared.run(&self.context);
+            }
+            plain_loop(
+                black_box(case),
+                &data,
+                &counts,
+                black_box(&mut values),
+                black_box(&mut flags),
+            );
+            Ok(())
+        })?;
+        match case.operator.name {
+            "any" => assert!(prepared.out().as_slice::<bool>()? == flags),
+            _ => assert!(prepared.out().as_slice_memory_order::<T>()? == values),
         }
-        let bytes = (prepared.bytes() + 8 * counts.numel()) as f64;
+        let bytes = (prepared.bytes() + 8 * counts.len()) as f64;
         Ok([0, 1].map(|contestant| 1000.0 * samples[contestant].quantile(0.25) / bytes))
     }
 }
@@ -215,24 +213,29 @@ impl Sweep {
 /// What one would write by hand for this dtype, with sizes that are known only at run time.
 fn plain_loop<T: Plain>(
     case: &Case,
-    x: &Tensor,
-    counts: &Tensor,
+    data: &[T],
+    counts: &[i64],
     out: &mut [T],
     flags: &mut [bool],
-) -> laneops::Result<()> {
-    let data = x.as_slice_memory_order::<T>()?;
-    match (&case.operation, &case.shape[..]) {
-        (&Operation::DepthToSpace { side, .. }, &[n, c, h, w]) => {
-            each_pixel([n * c / (side * side), h, w], side, case.channels_last, |deep, wide| {
+) {
+    let (side, channels_last) =
+        (case.integer(&["factor", "repeats"]).unwrap_or(1) as usize, case.first().channels_last);
+    match (case.operator.name, &case.first().shape[..]) {
+        ("pixel_shuffle", &[n, c, h, w]) => {
+            each_pixel([n * c / (side * side), h, w], side, channels_last, |deep, wide| {
                 out[wide] = data[deep]
             });
         }
-        (&Operation::SpaceToDepth { side, .. }, &[_, c, h, w]) => {
-            each_pixel([c, h / side, w / side], side, case.channels_last, |deep, wide| {
+        ("pixel_unshuffle", &[_, c, h, w]) => {
+            each_pixel([c, h / side, w / side], side, channels_last, |deep, wide| {
                 out[deep] = data[wide]
             });
         }
-        (Operation::Any { dims, .. }, &[_, columns]) if dims.as_deref() == Some(&[0]) => {
+        ("any", &[_, columns])
+            if matches!(
+                case.argument("dim"), Argument::Ints(dims) if dims[..] == [0]
+            ) =>
+        {
             flags.fill(false);
             for row in data.chunks(columns) {
                 flags
@@ -241,24 +244,19 @@ fn plain_loop<T: Plain>(
                     .for_each(|(flag, element)| *flag |= *element != T::default());
             }
         }
-        (Operation::Any { .. }, &[_, columns]) => {
+        ("any", &[_, columns]) => {
             for (flag, row) in flags.iter_mut().zip(data.chunks(columns)) {
                 *flag = row.iter().any(|element| *element != T::default());
             }
         }
-        (&Operation::Repeat { repeats, .. }, _) => {
-            out.chunks_mut(repeats).zip(data).for_each(|(copies, &element)| copies.fill(element));
+        ("repeat_indices", _) => {
+            repeat_each((0..).map(|index| T::try_from(index).unwrap_or_default()), counts, out)
         }
-        (Operation::RepeatIndices { .. }, _) => {
-            repeat_each(
-                (0..).map(|index| T::try_from(index).unwrap_or_default()),
-                x.as_slice()?,
-                out,
-            );
+        _ if counts.is_empty() => {
+            out.chunks_mut(side).zip(data).for_each(|(copies, &element)| copies.fill(element))
         }
-        _ => repeat_each(data.iter().copied(), counts.as_slice()?, out),
+        _ => repeat_each(data.iter().copied(), counts, out),
     }
-    Ok(())
 }
 
 fn repeat_each<T: Copy>(items: impl Iterator<Item = T>, counts: &[i64], out: &mut [T]) {

@@ -1,6 +1,7 @@
 //! Serves concurrent upscaling requests from preallocated buffers, and prints their latency.
 //!
-//! Requests already keep every core busy, so the context is serial. Nothing on a request's path allocates.
+//! Requests already keep every core busy, so the context is serial. Nothing on a request's path
+//! allocates.
 
 use std::time::{Duration, Instant};
 

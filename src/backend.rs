@@ -7,30 +7,60 @@ use laneops_simd::{Kernels, hifi};
 
 use crate::error::{Error, Result, error, named};
 
-/// A set of kernels. All give the same bits.
-///
-/// It prints as its name in lower case, and parses from that in any case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Backend {
-    /// x86-64 with AVX2 and F16C.
-    Avx2,
-    /// 64-bit Arm.
-    Neon,
-    /// 128-bit vectors on any CPU.
-    Portable,
-    /// The reference: naive loops on one thread, which the others are tested against.
-    Scalar,
-    /// A slow software model of the Xtensa HiFi 4 DSP. It is never chosen automatically.
-    Hifi,
+/// Defines [`Backend`] from one list, best first: each variant, its name, and its kernels.
+macro_rules! backends {
+    ($($doc:literal $variant:ident = $number:literal, $name:literal, $kernels:expr;)+) => {
+        /// A set of kernels. All give the same bits.
+        ///
+        /// It prints as its name in lower case, and parses from that in any case.
+        ///
+        /// ```
+        /// use laneops::Backend;
+        ///
+        /// assert_eq!(Backend::available().next(), Some(Backend::detect()));
+        /// let portable: Backend = "Portable".parse()?;
+        /// assert_eq!((portable.name(), portable.is_available()), ("portable", true));
+        /// # Ok::<(), laneops::Error>(())
+        /// ```
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Backend {
+            $(#[doc = $doc] $variant = $number,)+
+        }
+
+        impl Backend {
+            const ALL: &[Self] = &[$(Self::$variant),+];
+
+            /// The name, in lower case.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)+
+                }
+            }
+
+            /// The reference has no kernels, and neither has a backend that is not available.
+            pub(crate) fn kernels(self) -> Option<&'static dyn Kernels> {
+                match self {
+                    $(Self::$variant => $kernels,)+
+                }
+            }
+        }
+    };
+}
+
+backends! {
+    "x86-64 with AVX-512 and its byte permutes: Ice Lake, Zen 4 and later." Avx512 = 5, "avx512", laneops_simd::avx512();
+    "x86-64 with AVX2 and F16C." Avx2 = 0, "avx2", laneops_simd::avx2();
+    "64-bit Arm." Neon = 1, "neon", laneops_simd::neon();
+    "128-bit vectors on any CPU." Portable = 2, "portable", laneops_simd::portable();
+    "The reference: naive loops on one thread, which the others are tested against." Scalar = 3, "scalar", None;
+    "A slow software model of the Xtensa HiFi 4 DSP. It is never chosen automatically." Hifi = 4, "hifi", Some(hifi::uncounted());
 }
 
 impl Backend {
-    const ALL: [Self; 5] = [Self::Avx2, Self::Neon, Self::Portable, Self::Scalar, Self::Hifi];
-
     /// The backends that this CPU can run, best first.
     pub fn available() -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().filter(|backend| backend.is_available())
+        Self::ALL.iter().copied().filter(|backend| backend.is_available())
     }
 
     /// The best backend for this CPU.
@@ -41,28 +71,6 @@ impl Backend {
     /// Whether this CPU can run it.
     pub fn is_available(self) -> bool {
         self == Self::Scalar || self.kernels().is_some()
-    }
-
-    /// The name, in lower case.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Avx2 => "avx2",
-            Self::Neon => "neon",
-            Self::Portable => "portable",
-            Self::Scalar => "scalar",
-            Self::Hifi => "hifi",
-        }
-    }
-
-    /// The reference has no kernels, and neither has a backend that is not available.
-    pub(crate) fn kernels(self) -> Option<&'static dyn Kernels> {
-        match self {
-            Self::Avx2 => laneops_simd::avx2(),
-            Self::Neon => laneops_simd::neon(),
-            Self::Portable => Some(laneops_simd::portable()),
-            Self::Scalar => None,
-            Self::Hifi => Some(hifi::uncounted()),
-        }
     }
 
     /// The backend of this name, if it is available. `argument` is where the name came from.
@@ -76,7 +84,8 @@ impl Backend {
     fn find(name: &str, argument: &'static str) -> Result<Self> {
         let is_named = |backend: &Self| backend.name().eq_ignore_ascii_case(name.trim());
         Self::ALL
-            .into_iter()
+            .iter()
+            .copied()
             .find(is_named)
             .ok_or_else(|| refuse(name, "is not a backend", argument))
     }

@@ -19,28 +19,58 @@ mod sealed {
     pub trait Plain:
         bytemuck::NoUninit + bytemuck::CheckedBitPattern + Default + Send + Sync
     {
+        /// `bytes` has the size and the alignment of a slice of these.
+        fn from_box_bytes(bytes: bytemuck::BoxBytes) -> Vec<Self>;
     }
 }
 
 macro_rules! dtypes {
-    ($($variant:ident($type:ident, $long_name:literal) = $number:expr, $doc:literal;)+) => {
+    (
+        $($variant:ident($type:ident, $long_name:literal) = $number:expr, $doc:literal;)+ @moved $(
+            $small:ident($small_name:literal, $small_long_name:literal), $small_doc:literal;
+        )+
+    ) => {
         /// The type of a tensor's elements.
         ///
         /// It prints as the Rust type's name, and parses from that or from NumPy's and PyTorch's
         /// name (`f32`, `float32`), in any case.
+        ///
+        /// ```
+        /// let half: laneops::DType = "float16".parse()?;
+        /// assert_eq!(
+        ///     (half.to_string(), half.size(), half.is_float(), half.is_float8()),
+        ///     ("f16".into(), 2, true, false)
+        /// );
+        /// # Ok::<(), laneops::Error>(())
+        /// ```
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum DType {
             $(#[doc = $doc] $variant,)+
+            $(#[doc = $small_doc] $small,)+
         }
 
         impl DType {
-            /// Every dtype.
+            /// Every dtype that laneops computes with.
             pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            /// The 8-bit floats, which operators can move but not compute with. They have no Rust
+            /// type, so their tensors are made and read as bytes.
+            pub const FLOAT8: &[Self] = &[$(Self::$small),+];
+
+            /// The name that NumPy and PyTorch give it, such as `float32`.
+            ///
+            /// ```
+            /// assert_eq!(laneops::DType::BF16.long_name(), "bfloat16");
+            /// ```
+            pub fn long_name(self) -> &'static str {
+                self.names()[1]
+            }
 
             fn names(self) -> [&'static str; 2] {
                 match self {
                     $(Self::$variant => [stringify!($type), $long_name],)+
+                    $(Self::$small => [$small_name, $small_long_name],)+
                 }
             }
 
@@ -48,12 +78,26 @@ macro_rules! dtypes {
             pub(crate) const fn number(self) -> Number {
                 match self {
                     $(Self::$variant => $number,)+
+                    $(Self::$small => Number::Unsigned(Width::W1),)+
                 }
             }
         }
 
         $(
-            impl sealed::Plain for $type {}
+            impl sealed::Plain for $type {
+                fn from_box_bytes(bytes: bytemuck::BoxBytes) -> Vec<Self> {
+                    let bits = bytemuck::from_box_bytes::<
+                        [<Self as bytemuck::CheckedBitPattern>::Bits],
+                    >(bytes);
+                    // The vector is mapped where it is. Only a bool can be invalid, and is then
+                    // true.
+                    let element = |bits| {
+                        bytemuck::checked::try_cast(bits)
+                            .unwrap_or_else(|_| bytemuck::checked::cast([1u8; size_of::<Self>()]))
+                    };
+                    bits.into_vec().into_iter().map(element).collect()
+                }
+            }
             impl Element for $type {
                 const DTYPE: DType = DType::$variant;
             }
@@ -62,19 +106,29 @@ macro_rules! dtypes {
 }
 
 dtypes! {
-    Bool(bool, "bool") = Number::Integer(Width::W1), "One byte; any value but zero is true.";
-    U8(u8, "uint8") = Number::Integer(Width::W1), "An unsigned 8-bit integer.";
-    I8(i8, "int8") = Number::Integer(Width::W1), "A signed 8-bit integer.";
-    U16(u16, "uint16") = Number::Integer(Width::W2), "An unsigned 16-bit integer.";
-    I16(i16, "int16") = Number::Integer(Width::W2), "A signed 16-bit integer.";
-    U32(u32, "uint32") = Number::Integer(Width::W4), "An unsigned 32-bit integer.";
-    I32(i32, "int32") = Number::Integer(Width::W4), "A signed 32-bit integer.";
-    U64(u64, "uint64") = Number::Integer(Width::W8), "An unsigned 64-bit integer.";
-    I64(i64, "int64") = Number::Integer(Width::W8), "A signed 64-bit integer.";
+    Bool(bool, "bool") = Number::Bool, "One byte; any value but zero is true.";
+    U8(u8, "uint8") = Number::Unsigned(Width::W1), "An unsigned 8-bit integer.";
+    I8(i8, "int8") = Number::Signed(Width::W1), "A signed 8-bit integer.";
+    U16(u16, "uint16") = Number::Unsigned(Width::W2), "An unsigned 16-bit integer.";
+    I16(i16, "int16") = Number::Signed(Width::W2), "A signed 16-bit integer.";
+    U32(u32, "uint32") = Number::Unsigned(Width::W4), "An unsigned 32-bit integer.";
+    I32(i32, "int32") = Number::Signed(Width::W4), "A signed 32-bit integer.";
+    U64(u64, "uint64") = Number::Unsigned(Width::W8), "An unsigned 64-bit integer.";
+    I64(i64, "int64") = Number::Signed(Width::W8), "A signed 64-bit integer.";
     F16(f16, "float16") = Number::Float(Float::F16), "An IEEE 754 half-precision float.";
     BF16(bf16, "bfloat16") = Number::Float(Float::Bf16), "The upper half of an `f32`.";
     F32(f32, "float32") = Number::Float(Float::F32), "An IEEE 754 single-precision float.";
     F64(f64, "float64") = Number::Float(Float::F64), "An IEEE 754 double-precision float.";
+    @moved
+    F8E4M3Fn(
+        "f8e4m3fn", "float8_e4m3fn"
+    ), "An 8-bit float with 4 bits of exponent and no infinities.";
+    F8E4M3Fnuz("f8e4m3fnuz", "float8_e4m3fnuz"), "Likewise, with no negative zero.";
+    F8E5M2("f8e5m2", "float8_e5m2"), "An 8-bit float with 5 bits of exponent.";
+    F8E5M2Fnuz(
+        "f8e5m2fnuz", "float8_e5m2fnuz"
+    ), "Likewise, with no infinities and no negative zero.";
+    F8E8M0Fnu("f8e8m0fnu", "float8_e8m0fnu"), "An 8-bit power of two.";
 }
 
 impl DType {
@@ -84,10 +138,16 @@ impl DType {
         self.width().bytes()
     }
 
-    /// Whether this is one of the four floating-point types.
+    /// Whether this is f16, bf16, f32 or f64.
     #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self.number(), Number::Float(_))
+    }
+
+    /// Whether this is one of [`FLOAT8`](Self::FLOAT8).
+    #[inline]
+    pub const fn is_float8(self) -> bool {
+        self as usize >= Self::ALL.len()
     }
 
     #[inline]
@@ -101,7 +161,7 @@ impl DType {
         match (self, self.number()) {
             (Self::Bool, _) => 0..=1,
             (_, Number::Float(float)) => -(1 << float.precision())..=1 << float.precision(),
-            (Self::U8 | Self::U16 | Self::U32 | Self::U64, _) => 0..=(1 << bits) - 1,
+            (_, Number::Unsigned(_)) => 0..=(1 << bits) - 1,
             _ => -(1 << (bits - 1))..=(1 << (bits - 1)) - 1,
         }
     }
@@ -120,8 +180,9 @@ impl FromStr for DType {
         let is_named =
             |dtype: &Self| dtype.names().iter().any(|own| own.eq_ignore_ascii_case(name));
         named("DType", || {
-            Self::ALL.iter().copied().find(is_named).ok_or_else(|| {
-                let known: Vec<_> = Self::ALL.iter().map(Self::to_string).collect();
+            Self::ALL.iter().chain(Self::FLOAT8).copied().find(is_named).ok_or_else(|| {
+                let known: Vec<_> =
+                    Self::ALL.iter().chain(Self::FLOAT8).map(Self::to_string).collect();
                 error!(DType, "name", "unknown dtype {name:?}; the dtypes are {}", known.join(", "))
             })
         })

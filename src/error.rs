@@ -6,6 +6,15 @@ use std::fmt;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call was refused. It prints as `operator: argument: cause`.
+///
+/// ```
+/// let error = laneops::shape::pixel_shuffle(&[4, 2, 2], 0).unwrap_err();
+/// assert_eq!(error.kind(), laneops::ErrorKind::InvalidArgument);
+/// assert_eq!(
+///     [error.operator(), error.argument(), error.cause()],
+///     ["pixel_shuffle", "factor", "must be at least 1, got 0"]
+/// );
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error(Box<Details>);
 
@@ -27,7 +36,7 @@ pub enum ErrorKind {
     DType,
     /// A rank, sizes or strides that do not fit.
     Shape,
-    /// A dim that the tensor does not have.
+    /// A dim that the tensor does not have, or an index past its end.
     Dim,
     /// A size too large to compute, or a value that a dtype cannot hold.
     Overflow,
@@ -47,6 +56,17 @@ impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, argument: &'static str, cause: fmt::Arguments<'_>) -> Self {
         Self(Box::new(Details { kind, operator: "laneops", argument, cause: cause.to_string() }))
+    }
+
+    /// The same error, about another argument.
+    pub(crate) fn about(mut self, argument: &'static str) -> Self {
+        self.0.argument = argument;
+        self
+    }
+
+    /// What was wrong with the argument.
+    pub fn cause(&self) -> &str {
+        &self.0.cause
     }
 
     /// The broad cause.
@@ -98,7 +118,8 @@ macro_rules! error {
 /// Returns an [`error!`] unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
-        if !$condition {
+        let holds: bool = $condition;
+        if !holds {
             return Err($crate::error::error!($($error)+));
         }
     };

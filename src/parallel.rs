@@ -1,90 +1,75 @@
-//! Shares pieces of work between threads. This is the only user of rayon.
+//! Shares pieces of work between threads.
 
-use std::hint::spin_loop;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use rayon::ThreadPool;
+use laneops_simd::flushes_subnormals;
 
-use crate::error::{Result, ensure, error};
+/// Threads that belong to the program around laneops, such as OpenMP's. See
+/// [`Context::with_host_pool`](crate::Context::with_host_pool), which has an example.
+pub trait HostPool: Send + Sync {
+    /// How many threads the pool has now, the calling one included.
+    fn num_threads(&self) -> usize;
 
-/// More threads than this is a mistake, and starting them could take minutes.
-const MAX_THREADS: usize = 1024;
-
-/// How long the caller waits for its helpers before it goes to sleep.
-const LONGEST_SPIN: Duration = Duration::from_micros(100);
+    /// Calls `task` on up to `threads` threads at once, and returns when all those calls have.
+    fn run(&self, threads: usize, task: &(dyn Fn() + Sync));
+}
 
 /// Where pieces of work may run.
-#[derive(Clone, Debug)]
-pub(crate) enum Threads {
-    Serial,
-    Pool {
-        /// `None` is the pool that the caller runs in, or else rayon's global one.
-        pool: Option<Arc<ThreadPool>>,
-        /// The process that has the pool's threads. A forked child would wait for them for ever.
-        process: u32,
-    },
+#[derive(Clone)]
+pub(crate) struct Threads {
+    pool: Option<Arc<dyn HostPool>>,
+    limit: usize,
 }
 
 impl Threads {
-    /// A pool that may have been started at any time, so it is taken to belong to the first
-    /// process that got here.
-    pub(crate) fn existing(pool: Option<Arc<ThreadPool>>) -> Self {
-        static FIRST_PROCESS: OnceLock<u32> = OnceLock::new();
-        Self::Pool { pool, process: *FIRST_PROCESS.get_or_init(std::process::id) }
+    pub(crate) const SERIAL: Self = Self { pool: None, limit: 1 };
+
+    pub(crate) fn of(pool: Arc<dyn HostPool>) -> Self {
+        Self { pool: Some(pool), limit: usize::MAX }
     }
 
-    pub(crate) fn start(count: usize) -> Result<Self> {
-        ensure!(
-            (1..=MAX_THREADS).contains(&count),
-            InvalidArgument,
-            "count",
-            "must be from 1 to {MAX_THREADS} threads, got {count}"
-        );
-        if count == 1 {
-            return Ok(Self::Serial);
-        }
-        let builder =
-            rayon::ThreadPoolBuilder::new().thread_name(|index| format!("laneops-{index}"));
-        let pool = builder
-            .num_threads(count)
-            .build()
-            .map_err(|cause| error!(System, "count", "{cause}"))?;
-        Ok(Self::Pool { pool: Some(Arc::new(pool)), process: std::process::id() })
+    pub(crate) fn limited(self, limit: usize) -> Self {
+        Self { limit: limit.clamp(1, self.limit), ..self }
     }
 
     pub(crate) fn count(&self) -> usize {
-        match self {
-            Self::Pool { pool, process } if *process == std::process::id() => pool
-                .as_ref()
-                .map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads()),
-            _ => 1,
-        }
+        let pool = self.pool.as_ref().filter(|_| self.limit > 1);
+        pool.map_or(1, |pool| pool.num_threads().clamp(1, self.limit))
     }
 
-    /// The team for a call of `bytes`, if that reaches `threshold` and there is more than one thread.
+    /// The team for a call of `bytes`, if that reaches `threshold` and there are several threads.
     #[inline]
     pub(crate) fn team(&self, bytes: usize, threshold: usize) -> Option<Team<'_>> {
-        let Self::Pool { pool, .. } = self else { return None };
-        if bytes < threshold {
-            return None;
-        }
+        let pool = self.pool.as_deref().filter(|_| bytes >= threshold)?;
         // Each further thread needs a share of the work that is worth waking it for.
-        let size = self.count().min(2 * (bytes / threshold.max(1)));
-        (size > 1).then_some(Team { pool: pool.as_deref(), size })
+        let size = self.count().min((bytes / threshold.max(1)).saturating_mul(2));
+        (size > 1).then_some(Team { pool, size, flushes: None })
+    }
+}
+
+impl fmt::Debug for Threads {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.pool.is_some() && self.limit > 1 { "Pool" } else { "Serial" })
     }
 }
 
 /// The calling thread and some helpers from a pool.
 #[derive(Clone, Copy)]
 pub(crate) struct Team<'a> {
-    pool: Option<&'a ThreadPool>,
-    size: usize,
+    pool: &'a dyn HostPool,
+    pub size: usize,
+    /// If set, only threads that treat subnormals this way may help.
+    flushes: Option<bool>,
 }
 
 impl Team<'_> {
-    /// How much of `total` to put in a piece, so that a late helper still evens out.
+    /// The team for float arithmetic, whose results must not depend on the thread that does it.
+    pub(crate) fn for_arithmetic(self) -> Self {
+        Self { flushes: Some(flushes_subnormals()), ..self }
+    }
+
+    /// How much of `total` to put in a piece, so that a late helper still gets its share.
     pub(crate) fn piece(self, total: usize) -> usize {
         total.div_ceil(8 * self.size).max(1)
     }
@@ -94,44 +79,17 @@ impl Team<'_> {
         pieces.is_multiple_of(self.size) || pieces > 3 * self.size
     }
 
-    /// Does `work` on every piece. The caller starts at once, so it hides the time that helpers
-    /// take to wake.
+    /// Does `work` on every piece.
     pub(crate) fn run<T>(self, pieces: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
-        let pieces = Mutex::new(pieces);
-        let next = || lock(&pieces).next();
-        self.on_each_thread(&|| std::iter::from_fn(next).for_each(&work));
-    }
-
-    fn on_each_thread(self, task: &(dyn Fn() + Sync)) {
-        let busy = &AtomicUsize::new(0);
-        let help = || {
-            busy.fetch_add(1, Relaxed);
-            task();
-            busy.fetch_sub(1, Relaxed);
-        };
-        self.beside(&help, || {
-            task();
-            // A helper on its last piece finishes sooner than a sleeping thread wakes. One that
-            // has not started may be waiting for this very core, so it is left to rayon.
-            let start = Instant::now();
-            while busy.load(Relaxed) > 0 && start.elapsed() < LONGEST_SPIN {
-                spin_loop();
+        let pieces = Mutex::new(pieces.fuse());
+        let drain = || std::iter::from_fn(|| lock(&pieces).next()).for_each(&work);
+        self.pool.run(self.size, &|| {
+            if self.flushes.is_none_or(|flushes| flushes == flushes_subnormals()) {
+                drain();
             }
-            // Rayon learns of the last one a moment later.
-            (0..8).for_each(|_| spin_loop());
         });
-    }
-
-    /// Runs `own` on this thread and `help` on each of the others.
-    fn beside<'a>(self, help: &'a (dyn Fn() + Sync), own: impl FnOnce()) {
-        let share = |scope: &rayon::Scope<'a>| {
-            (1..self.size).for_each(|_| scope.spawn(move |_| help()));
-            own();
-        };
-        match self.pool {
-            Some(pool) => pool.in_place_scope(share),
-            None => rayon::in_place_scope(share),
-        }
+        // A host's pool may have run the task on no thread that could take the work.
+        drain();
     }
 }
 

@@ -5,7 +5,7 @@
 use std::fmt;
 
 use half::{bf16, f16};
-use laneops_simd::{Float, Number};
+use laneops_simd::{Float, Number, narrow_f64, widen_f32};
 
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure, named};
@@ -20,10 +20,9 @@ pub enum Scalar {
     Int(i64),
     /// A float.
     Float(f64),
+    /// An integer without a sign, for those past `i64::MAX`.
+    UInt(u64),
 }
-
-/// The least subnormal `f32`, which is a normal `f64`.
-const F32_QUANTUM: f64 = f64::from_bits((1023 - 149) << 52);
 
 impl Scalar {
     /// The value as a `T`, by the strict rule of ExecuTorch's tensor makers.
@@ -44,7 +43,7 @@ impl Scalar {
             let dtype = T::DTYPE;
             let accepted = match self {
                 Self::Bool(_) => dtype == DType::Bool,
-                Self::Int(_) => true,
+                Self::Int(_) | Self::UInt(_) => true,
                 Self::Float(_) => dtype.is_float(),
             };
             ensure!(accepted, DType, "value", "{self} is not of a kind that {dtype} takes");
@@ -56,21 +55,86 @@ impl Scalar {
         })
     }
 
+    /// The dtype of a tensor of this value, unless the caller chooses one.
+    pub(crate) fn default_dtype(self) -> DType {
+        match self {
+            Self::Bool(_) => DType::Bool,
+            Self::Int(_) | Self::UInt(_) => DType::I64,
+            Self::Float(_) => DType::F32,
+        }
+    }
+
+    /// The value of a bool or an integer.
+    pub(crate) fn to_integer(self) -> i128 {
+        match self {
+            Self::Bool(value) => value.into(),
+            Self::Int(value) => value.into(),
+            Self::UInt(value) => value.into(),
+            Self::Float(value) => value as i128,
+        }
+    }
+
+    /// The bits of the nearest `float`, which may be infinite.
+    pub(crate) fn to_float(self, float: Float) -> u64 {
+        let single = || match self {
+            Self::Float(value) => narrow_f64(value),
+            Self::UInt(value) => value as f32,
+            _ => self.to_integer() as i64 as f32,
+        };
+        match float {
+            Float::F16 => f16::from_f32(single()).to_bits().into(),
+            Float::Bf16 => bf16::from_f32(single()).to_bits().into(),
+            Float::F32 => single().to_bits().into(),
+            Float::F64 => self.to_f64().to_bits(),
+        }
+    }
+
+    fn to_f64(self) -> f64 {
+        match self {
+            Self::Float(value) => value,
+            Self::UInt(value) => value as f64,
+            _ => self.to_integer() as i64 as f64,
+        }
+    }
+
     /// The element of `dtype` for this value, in the low bytes.
+    #[inline]
     pub(crate) fn to_bits(self, dtype: DType) -> Result<u64> {
         let bits = match (self, dtype.number()) {
-            (Self::Bool(value), _) => return Self::Int(value.into()).to_bits(dtype),
-            (Self::Int(value), _) if dtype == DType::Bool => Some((value != 0).into()),
-            (Self::Float(value), _) if dtype == DType::Bool => Some((!is_zero(value)).into()),
-            (Self::Int(value @ -255..0), _) if dtype == DType::U8 => Some(value as u64),
-            (Self::Int(value), Number::Integer(_)) => {
-                dtype.exact_integers().contains(&value.into()).then_some(value as u64)
+            _ if dtype.is_float8() => {
+                let is_zero_bits = self.to_f64().to_bits() == 0 && dtype != DType::F8E8M0Fnu;
+                ensure!(
+                    is_zero_bits,
+                    DType,
+                    "value",
+                    "{self} is no {dtype} that laneops can make; it only moves those"
+                );
+                Some(0)
             }
-            (Self::Float(value), Number::Integer(_)) => truncate(value, dtype),
-            (Self::Int(value), Number::Float(float)) => round(value as f64, value as f32, float),
-            (Self::Float(value), Number::Float(float)) => round(value, narrow(value), float),
+            (_, Number::Bool) => Some((!is_zero(self.to_f64())).into()),
+            (_, Number::Float(float)) => {
+                let magnitude = self.to_f64().abs();
+                (!magnitude.is_finite() || magnitude <= largest(float))
+                    .then(|| self.to_float(float))
+            }
+            (Self::Float(value), _) => truncate(value, dtype),
+            (Self::Int(value @ -255..0), _) if dtype == DType::U8 => Some(value as u64),
+            _ => dtype
+                .exact_integers()
+                .contains(&self.to_integer())
+                .then(|| self.to_integer() as u64),
         };
         bits.ok_or_else(|| crate::error::error!(Overflow, "value", "{self} does not fit {dtype}"))
+    }
+}
+
+/// The largest finite value.
+pub(crate) fn largest(float: Float) -> f64 {
+    match float {
+        Float::F16 => const { f16::MAX.to_f64_const() },
+        Float::Bf16 => const { bf16::MAX.to_f64_const() },
+        Float::F32 => f32::MAX.into(),
+        Float::F64 => f64::MAX,
     }
 }
 
@@ -88,41 +152,10 @@ fn truncate(value: f64, dtype: DType) -> Option<u64> {
     (!too_low && value < (range.end() + 1) as f64).then_some(value as i128 as u64)
 }
 
-/// The bits of a value that is `double` as an `f64` and `single` as an `f32`.
-fn round(double: f64, single: f32, float: Float) -> Option<u64> {
-    let (largest, bits) = match float {
-        Float::F16 => (f16::MAX.to_f64_const(), f16::from_f32(single).to_bits().into()),
-        Float::Bf16 => (bf16::MAX.to_f64_const(), bf16::from_f32(single).to_bits().into()),
-        Float::F32 => (f32::MAX.into(), single.to_bits().into()),
-        Float::F64 => (f64::MAX, double.to_bits()),
-    };
-    (!double.is_finite() || double.abs() <= largest).then_some(bits)
-}
-
-/// `value as f32`, with the same bits for subnormals and NaNs everywhere.
-fn narrow(value: f64) -> f32 {
-    let sign = (value.to_bits() >> 32) as u32 & 1 << 31;
-    if value.is_nan() {
-        f32::from_bits(sign | 0x7fc0_0000 | (value.to_bits() >> 29) as u32 & 0x3f_ffff)
-    } else if value.abs() < f32::MIN_POSITIVE.into() {
-        f32::from_bits(sign | (value.abs() / F32_QUANTUM).round_ties_even() as u32)
-    } else {
-        value as f32
-    }
-}
-
-impl From<f32> for Scalar {
-    fn from(value: f32) -> Self {
-        let magnitude = value.to_bits() & u32::MAX >> 1;
-        Self::Float(if magnitude < f32::MIN_POSITIVE.to_bits() {
-            (f64::from(magnitude) * F32_QUANTUM).copysign(if value.is_sign_negative() {
-                -1.0
-            } else {
-                1.0
-            })
-        } else {
-            value.into()
-        })
+/// A value that an `i64` holds becomes [`Scalar::Int`].
+impl From<u64> for Scalar {
+    fn from(value: u64) -> Self {
+        i64::try_from(value).map_or(Self::UInt(value), Self::Int)
     }
 }
 
@@ -140,6 +173,7 @@ from! {
     Bool: bool => bool::from;
     Int: u8, i8, u16, i16, u32, i32, i64 => i64::from;
     Float: f64 => f64::from;
+    Float: f32 => widen_f32;
     Float: f16 => f16::to_f64_const;
     Float: bf16 => bf16::to_f64_const;
 }
@@ -149,6 +183,7 @@ impl fmt::Display for Scalar {
         match self {
             Self::Bool(value) => value.fmt(f),
             Self::Int(value) => value.fmt(f),
+            Self::UInt(value) => value.fmt(f),
             Self::Float(value) => fmt::Debug::fmt(value, f),
         }
     }

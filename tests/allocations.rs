@@ -51,6 +51,27 @@ fn allocations(c: &Context) -> Result<usize> {
         laneops::repeat_indices_out(c, &counts, None, &mut indices)?;
         laneops::repeat_interleave_out(c, x, 2, None, None, &mut out)?;
         laneops::repeat_interleave_out(c, x, &counts, Some(0), None, &mut out)?;
+        laneops::copy_out(c, x, &mut indices)?;
+        laneops::flip_out(c, x, &[1], &mut out)?;
+        laneops::convert_out(c, x, 2, x, &mut out)?;
+        laneops::image_to_tensor_out(c, x, &Default::default(), &mut out)?;
+        laneops::tensor_to_image_out(c, x, &Default::default(), &mut out)?;
+        laneops::ge_out(c, x, 1, &mut flags)?;
+        laneops::where_out(c, &flags, x, 0, &mut out)?;
+        laneops::cat_out(c, &inputs, 1, &mut out)?;
+        laneops::pad_out(c, x, &[1, 2], 0, &mut out)?;
+        laneops::roll_out(c, x, &[5], &[], &mut out)?;
+        laneops::index_select_out(c, x, 0, &counts, &mut out)?;
+        laneops::upsample_nearest2d_out(c, x, laneops::Resize::To([13, 17]), &mut out)?;
+        laneops::max_pool2d_with_indices_out(
+            c,
+            x,
+            &laneops::Pooling::square(2),
+            &mut out,
+            &mut indices,
+        )?;
+        laneops::multinomial_out(c, &inputs[0].reshape(&[4, 144])?, &mut *generator, &mut indices)?;
+        laneops::exponential_out(c, 2.0, &[50], &mut *generator, &mut gapped)?;
         laneops::full_out(c, &[50], 1.5, &mut gapped)?;
         laneops::rand_out(c, &[99], generator, &mut out)?;
         laneops::randn_out(c, &[50], generator, &mut gapped)?;

@@ -23,7 +23,7 @@ fn context_with(name: &str, value: &str) -> laneops::Result<Context> {
 fn environment() {
     assert_eq!(context_with("LANEOPS_BACKEND", "").unwrap().backend(), Backend::detect());
     assert_eq!(context_with("LANEOPS_BACKEND", "HiFi").unwrap().backend(), Backend::Hifi);
-    for name in ["avx512", if cfg!(target_arch = "aarch64") { "avx2" } else { "neon" }] {
+    for name in ["avx1024", if cfg!(target_arch = "aarch64") { "avx2" } else { "neon" }] {
         let error = context_with("LANEOPS_BACKEND", name).unwrap_err();
         assert_eq!((error.kind(), error.argument()), (ErrorKind::Backend, "LANEOPS_BACKEND"));
         assert!(

@@ -6,9 +6,11 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
-/// The checkout that this program was built from.
-pub fn checkout() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate lies in the checkout")
+/// The checkout that this program was built from, if it was and that is still there.
+pub fn checkout() -> Option<&'static Path> {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .filter(|folder| folder.join("perf/workloads").is_dir())
 }
 
 pub fn cpu() -> String {
@@ -21,23 +23,15 @@ pub fn cpu() -> String {
 /// Reports and baselines are outputs, so changes to them do not make the checkout dirty.
 pub fn commit() -> String {
     let describe = || {
-        let changes = output(git().args([
-            "status",
-            "--porcelain",
-            "--untracked-files=no",
-            "--",
-            ":!perf-reports",
-        ]))?;
-        let hash = output(git().args(["rev-parse", "--short=12", "HEAD"]))?;
+        let folder = checkout().context("there is no checkout")?;
+        let git =
+            |arguments: &[&str]| output(Command::new("git").current_dir(folder).args(arguments));
+        let changes =
+            git(&["status", "--porcelain", "--untracked-files=no", "--", ":!perf-reports"])?;
+        let hash = git(&["rev-parse", "--short=12", "HEAD"])?;
         anyhow::Ok(format!("{}{}", hash.trim(), if changes.is_empty() { "" } else { "-dirty" }))
     };
-    describe().unwrap_or("unknown".into())
-}
-
-pub fn git() -> Command {
-    let mut git = Command::new("git");
-    git.current_dir(checkout());
-    git
+    describe().unwrap_or(concat!("of version ", env!("CARGO_PKG_VERSION")).into())
 }
 
 /// What `command` prints, if it succeeds.

@@ -1,9 +1,13 @@
 //! What a backend can do.
 
-use crate::{Axis, Draw, Marks, Nest, Probe, Rows, Source, Target};
+use crate::{Axis, Draw, Elementwise, Map, Masked, Maxima, Nest, Number, Out};
+use crate::{Predicate, Results, Rows, Segments, Source, Target, Width};
 
-/// The bytes that one shuffle instruction can rearrange.
-pub const LANE: usize = 16;
+/// Vectors are made of blocks of this many bytes. Most shuffle instructions stay within a block.
+pub const BLOCK: usize = 16;
+
+/// The size of the widest vector.
+pub const MAX_VECTOR: usize = 64;
 
 /// The size of a cache line on the CPUs that the loops are tuned for.
 pub const CACHE_LINE: usize = 64;
@@ -11,87 +15,132 @@ pub const CACHE_LINE: usize = 64;
 /// The most rows that [`Kernels::interleave`] and [`Kernels::deinterleave`] take.
 pub const MAX_WAYS: usize = 8;
 
+/// All that a plan may know of a backend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capabilities {
+    /// The size of a vector register.
+    pub vector_bytes: u8,
+    /// The bytes that one lookup can pick from, or zero if there is no [`Kernels::look_up`].
+    pub window_bytes: u8,
+    /// Whether loads and stores can be masked, byte by byte.
+    pub masks: bool,
+    /// Whether a window may cover small gaps between a tensor's elements.
+    pub loads_gaps: bool,
+    /// Whether [`Stores::Streaming`] makes a difference.
+    pub streams: bool,
+}
+
+impl Capabilities {
+    /// No vectors, and nothing else.
+    pub const NONE: Self =
+        Self { vector_bytes: 0, window_bytes: 0, masks: false, loads_gaps: false, streams: false };
+}
+
 /// The kernels of one backend. Holding one proves that this CPU can run them.
 ///
 /// Every backend gives the same bits. A kernel panics, and touches nothing outside its buffers, if
 /// its arguments break the stated rules.
 pub trait Kernels: Sync {
-    /// The size of one vector register. Shorter rows still work, but not at vector speed.
-    fn vector_bytes(&self) -> usize;
-
-    /// Whether [`Stores::Streaming`] makes a difference.
-    fn can_stream(&self) -> bool;
-
-    /// The table-driven copy, on a backend with a byte shuffle.
-    fn byte_shuffler(&self) -> Option<&dyn ByteShuffler>;
+    /// What plans may count on.
+    fn capabilities(&self) -> Capabilities;
 
     /// Fills `out` with one element, which [`Width::repeat`] has spread over `pattern`.
-    fn fill(&self, out: &mut [u8], pattern: u64, stores: Stores);
+    fn fill(&self, out: &mut Out, pattern: u64, stores: Stores);
 
     /// At each position, copies `run` bytes.
     fn copy_runs(&self, transfer: Transfer<'_>, run: usize);
 
+    /// At each position, copies the `run` bytes at each of the `offsets` in the source to places
+    /// that are `step` apart in the target.
+    fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize);
+
     /// At each position, writes one element `count` times in a row.
     fn broadcast(&self, transfer: Transfer<'_>, width: Width, count: usize);
 
-    /// At each position, weaves rows of `len` elements into one run. `rows` holds from 2 to
-    /// [`MAX_WAYS`] offsets from the position in the source.
+    /// At each position, interleaves rows of `len` elements, and at least a [`BLOCK`], into one
+    /// run. `rows` holds from 2 to [`MAX_WAYS`] offsets from the position in the source.
     fn interleave(&self, transfer: Transfer<'_>, width: Width, rows: &[isize], len: usize);
 
     /// The inverse of [`interleave`](Self::interleave): `columns` holds offsets in the target.
     fn deinterleave(&self, transfer: Transfer<'_>, width: Width, columns: &[isize], len: usize);
 
     /// At each position, moves element `c` of the source run at `rows[r]` to element `r` of the
-    /// target run at `columns[c]`.
+    /// target run at `columns[c]`. Both kinds of run are at least a [`BLOCK`].
     fn transpose(&self, transfer: Transfer<'_>, width: Width, rows: &[isize], columns: &[isize]);
 
-    /// Whether any element of `bytes` is a hit. Stops soon after the first.
-    fn find(&self, probe: &Probe, bytes: &[u8]) -> bool;
+    /// At each position, rearranges one tile by `table` for each iteration of `along`.
+    fn look_up(&self, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>);
 
-    /// Marks each row that holds a hit.
-    fn find_in_rows(&self, probe: &Probe, rows: Rows<'_>, marks: Marks<'_>);
+    /// Computes each element of an output from those of some inputs.
+    fn map(&self, operation: &Elementwise, map: Map<'_>);
 
-    /// Writes one row to `folded` whose elements are nonzero where their column holds a hit, and
-    /// does so for each turn of `batch`. `folded` has [`FOLD_SLACK`](crate::FOLD_SLACK) bytes to
-    /// spare. Rows shorter than a vector must be adjacent.
-    fn fold_rows(&self, probe: &Probe, rows: Rows<'_>, batch: Axis, folded: &mut [u8]);
+    /// Lets the candidates of each tap in turn challenge the maxima.
+    fn fold_maxima(&self, number: Number, maxima: Maxima<'_>);
+
+    /// Whether any element of `bytes` matches. Stops soon after the first.
+    fn find(&self, predicate: &Predicate, bytes: &[u8]) -> bool;
+
+    /// Tells for each row whether any of its elements matches.
+    fn find_in_rows(&self, predicate: &Predicate, rows: Rows<'_>, results: Results<'_>);
+
+    /// Writes one row to `folded` whose elements are nonzero where their column holds a match, and
+    /// does so for each iteration of `batch`. `folded` has [`FOLD_SLACK`](crate::FOLD_SLACK) bytes
+    /// to spare. Rows shorter than a vector must be adjacent.
+    fn fold_rows(&self, predicate: &Predicate, rows: Rows<'_>, batch: Axis, folded: &mut [u8]);
 
     /// Adds up `counts`.
-    fn tally(&self, counts: Counts<'_>) -> Tally;
+    fn sum_counts(&self, counts: Counts<'_>) -> CountSum;
 
     /// Writes `first + i`, in the counts' own width, `counts[i]` times. That must fill `out`.
-    fn expand_indices(&self, counts: Counts<'_>, first: u64, out: &mut [u8]);
+    fn expand_indices(&self, counts: Counts<'_>, first: u64, out: &mut Out);
 
     /// Writes the `i`th piece of `runs`, of `run` bytes, `counts[i]` times. That must fill `out`.
-    fn expand_runs(&self, counts: Counts<'_>, runs: &[u8], run: usize, out: &mut [u8]);
+    fn expand_runs(&self, counts: Counts<'_>, runs: &[u8], run: usize, out: &mut Out);
 
     /// Fills `words` with the Philox4x32-10 blocks from `counter` on, in whole
-    /// [groups](crate::GROUP_BLOCKS). The counter's low half must not wrap on the way.
+    /// [groups](crate::PHILOX_GROUP). The counter's low half must not wrap on the way.
     fn philox(&self, key: u64, counter: u64, words: &mut [u8]);
 
     /// Turns whole groups of Philox blocks into the values of `draw`, which must fill `out`.
-    fn draw(&self, draw: &Draw, words: &[u8], out: &mut [u8]);
+    fn draw(&self, draw: &Draw, words: &[u8], out: &mut Out);
+
+    /// Gives the total of each segment, and tells whether no weight is negative.
+    fn weigh(&self, segments: Segments<'_>, totals: &mut [f64]) -> bool;
+
+    /// Replaces the bits of a uniform `f64` for each segment by the index that it picks there.
+    /// Tells whether no weight is negative, and every total is positive and finite.
+    fn sample(&self, segments: Segments<'_>, draws: &mut [u64]) -> bool;
+
+    /// Likewise for short rows that lie side by side: segment `i` holds weight `i` of each. Its
+    /// length is a multiple of [`SUM_LANES`](crate::SUM_LANES). A row's weights are added in order.
+    fn sample_side_by_side(&self, columns: Segments<'_>, draws: &mut [u64]) -> bool;
 }
 
-/// Rearranges small blocks by table, whatever the permutation.
-pub trait ByteShuffler: Sync {
-    /// At each position, rearranges a block for each turn of `band`.
-    fn shuffle(&self, transfer: Transfer<'_>, band: Axis, table: ShuffleTable<'_>);
-}
-
-/// How to build a block's output. Each *chunk* of it is a vector, whose lanes pick their bytes from
-/// *windows* of the input, which are lanes too.
+/// How to build the output of a small tile. Each *chunk* of it is a vector, made by ORing together
+/// some *lookups*. A lookup picks bytes from *windows* of the input, as many as fill a vector.
+///
+/// On a backend without masks every mask is zero, and stands for the whole chunk or window.
 #[derive(Clone, Copy, Debug)]
-pub struct ShuffleTable<'a> {
-    /// Each chunk's offset from the block in the target.
-    pub chunks: &'a [isize],
-    /// How many windows each lane of a chunk draws on; at least one.
-    pub window_counts: &'a [u8],
-    /// Each window's offset from the block in the source: chunk by chunk, with the lanes alternating.
-    pub windows: &'a [isize],
-    /// For each window, which of its bytes each byte of the lane takes, or [`SKIP`].
-    pub picks: &'a [[u8; LANE]],
+pub struct LookupTable<'a> {
+    /// Where each chunk goes, from the tile's position in the target.
+    pub chunks: &'a [Masked],
+    /// How many lookups each chunk takes.
+    pub lookups: &'a [u8],
+    /// Where each window starts, from the tile's position in the source.
+    pub windows: &'a [Masked],
+    /// For each byte of each lookup, which byte of its window it takes, or [`SKIP`].
+    pub picks: &'a [u8],
 }
+
+impl LookupTable<'_> {
+    /// Whether each chunk's lookups fit the registers. If not, tiles are built [`TILES_AT_ONCE`].
+    pub fn has_few_lookups(&self) -> bool {
+        self.lookups.iter().all(|&lookups| lookups <= 4)
+    }
+}
+
+/// How many tiles a lookup builds side by side, and so the fewest that it takes.
+pub const TILES_AT_ONCE: usize = 4;
 
 /// The pick that takes no byte.
 pub const SKIP: u8 = 0x80;
@@ -103,7 +152,7 @@ pub struct Transfer<'a> {
     pub source: Source<'a>,
     /// Where bytes go.
     pub target: Target<'a>,
-    /// The positions.
+    /// The positions. What is written at one must not overlap what is written at another.
     pub nest: Nest<'a>,
     /// How to write.
     pub stores: Stores,
@@ -112,7 +161,7 @@ pub struct Transfer<'a> {
 impl Transfer<'_> {
     /// Whether this is to stream, and runs of `len` bytes at these `offsets` from each position are
     /// whole cache lines. Only then does streaming suit short runs, or runs side by side.
-    pub fn streams_whole_lines(&self, offsets: &[isize], len: usize) -> bool {
+    pub(crate) fn streams_whole_lines(&self, offsets: &[isize], len: usize) -> bool {
         self.stores == Stores::Streaming && {
             let start = self.target.as_source().pointers().start.wrapping_add(self.nest.target);
             let steps = self.nest.axes.iter().map(|axis| &axis.target).chain(offsets);
@@ -131,75 +180,6 @@ pub enum Stores {
     Streaming,
 }
 
-/// The size of an element, which is all that most kernels know of its type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Width {
-    /// One byte.
-    W1 = 1,
-    /// Two bytes.
-    W2 = 2,
-    /// Four bytes.
-    W4 = 4,
-    /// Eight bytes.
-    W8 = 8,
-}
-
-impl Width {
-    /// The width of `bytes` bytes, if there is one.
-    #[inline]
-    pub const fn of(bytes: usize) -> Option<Self> {
-        match bytes {
-            1 => Some(Self::W1),
-            2 => Some(Self::W2),
-            4 => Some(Self::W4),
-            8 => Some(Self::W8),
-            _ => None,
-        }
-    }
-
-    /// The size in bytes.
-    #[inline(always)]
-    pub const fn bytes(self) -> usize {
-        self as usize
-    }
-
-    /// Fills 64 bits with copies of the low bytes of `element`.
-    #[inline(always)]
-    pub const fn repeat(self, element: u64) -> u64 {
-        match self {
-            Self::W1 => element as u8 as u64 * 0x0101_0101_0101_0101,
-            Self::W2 => element as u16 as u64 * 0x0001_0001_0001_0001,
-            Self::W4 => element as u32 as u64 * 0x0000_0001_0000_0001,
-            Self::W8 => element,
-        }
-    }
-
-    /// The element at the start of `bytes`, zero-extended.
-    #[inline(always)]
-    pub fn read(self, bytes: &[u8]) -> u64 {
-        let mut element = [0; 8];
-        match self {
-            Self::W1 => element[..1].copy_from_slice(&bytes[..1]),
-            Self::W2 => element[..2].copy_from_slice(&bytes[..2]),
-            Self::W4 => element[..4].copy_from_slice(&bytes[..4]),
-            Self::W8 => element.copy_from_slice(&bytes[..8]),
-        }
-        u64::from_le_bytes(element)
-    }
-
-    /// Writes the low bytes of `element` at the start of `out`.
-    #[inline(always)]
-    pub fn write(self, element: u64, out: &mut [u8]) {
-        let element = element.to_le_bytes();
-        match self {
-            Self::W1 => out[..1].copy_from_slice(&element[..1]),
-            Self::W2 => out[..2].copy_from_slice(&element[..2]),
-            Self::W4 => out[..4].copy_from_slice(&element[..4]),
-            Self::W8 => out[..8].copy_from_slice(&element),
-        }
-    }
-}
-
 /// Repeat counts, as adjacent integers.
 #[derive(Clone, Copy, Debug)]
 pub struct Counts<'a> {
@@ -207,13 +187,15 @@ pub struct Counts<'a> {
     pub bytes: &'a [u8],
     /// Four or eight bytes each.
     pub width: Width,
+    /// No count is greater than this.
+    pub most: u64,
 }
 
 /// What one pass over [`Counts`] shows, reading them as unsigned.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct CountSum {
     /// The sum, modulo 2^64.
     pub sum: u64,
-    /// The bitwise OR, which bounds each count and shows any sign bit.
-    pub union: u64,
+    /// At least the greatest count. It is past 2^31 only if a count is.
+    pub most: u64,
 }

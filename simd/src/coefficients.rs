@@ -27,7 +27,8 @@ pub const SIN_F32: [f32; 5] =
 /// `cos(πx)` in powers of `x²`, for `|x| <= ½`, within 5e-8.
 pub const COS_F32: [f32; 5] = [0.21968243, -1.3318729, 4.0584106, -4.934793, 0.99999994];
 
-/// `-2 ln(m) / s` in powers of `s²`, with `s = (m - 1) / (m + 1)` and `m` in `[√½, √2]`, within 5e-18.
+/// `-2 ln(m) / s` in powers of `s²`, with `s = (m - 1) / (m + 1)` and `m` in `[√½, √2]`, within
+/// 5e-18.
 pub const LOG_F64: [f64; 8] = [
     -0.29626123843228064,
     -0.30624414648778375,

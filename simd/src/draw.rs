@@ -1,65 +1,23 @@
 //! The arguments of the random kernels.
 
-use crate::Width;
+use crate::{Float, Number};
 
 /// The bytes in a Philox block: four 32-bit words.
-pub const BLOCK_BYTES: usize = 16;
+pub const PHILOX_BYTES: usize = 16;
 
-/// Random kernels work on multiples of this many blocks, so they have no tails.
-pub const GROUP_BLOCKS: usize = 16;
+/// Random kernels work on multiples of this many Philox blocks, so they have no tails.
+pub const PHILOX_GROUP: usize = 16;
 
-/// A floating-point format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Float {
-    /// IEEE 754 binary16.
-    F16,
-    /// The upper half of a binary32.
-    Bf16,
-    /// IEEE 754 binary32.
-    F32,
-    /// IEEE 754 binary64.
-    F64,
-}
+/// Weights are added up in this many interleaved sums, whatever the width of a vector.
+pub const SUM_LANES: usize = 16;
 
-impl Float {
-    /// The bits of the significand, the implicit one included.
-    pub const fn precision(self) -> u32 {
-        match self {
-            Self::F16 => 11,
-            Self::Bf16 => 8,
-            Self::F32 => 24,
-            Self::F64 => 53,
-        }
-    }
-
-    /// The size of a value.
-    pub const fn width(self) -> Width {
-        match self {
-            Self::F16 | Self::Bf16 => Width::W2,
-            Self::F32 => Width::W4,
-            Self::F64 => Width::W8,
-        }
-    }
-}
-
-/// How a number is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Number {
-    /// As an integer, signed or not.
-    Integer(Width),
-    /// As a float.
-    Float(Float),
-}
-
-impl Number {
-    /// The size of a value.
-    #[inline(always)]
-    pub const fn width(self) -> Width {
-        match self {
-            Self::Integer(width) => width,
-            Self::Float(float) => float.width(),
-        }
-    }
+/// Runs of `f32` weights, side by side.
+#[derive(Clone, Copy, Debug)]
+pub struct Segments<'a> {
+    /// The weights of them all.
+    pub weights: &'a [u8],
+    /// The weights in each. The last may have fewer.
+    pub len: usize,
 }
 
 /// Integers from `low` up to but not including `low + range`, all of which `number` holds exactly.
@@ -96,14 +54,34 @@ impl Integers {
     }
 }
 
-/// A distribution and the type of its values.
+/// A distribution of floats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distribution {
+    /// Uniform on `[0, 1)`.
+    Uniform,
+    /// The standard normal.
+    Normal,
+    /// The exponential with a rate of one.
+    Exponential,
+}
+
+/// Turns `x` into `x * scale + bias`, kept within `least..=most`. For a format other than `f64`,
+/// the arithmetic is in `f32`, which holds all four numbers exactly.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Affine {
+    pub scale: f64,
+    pub bias: f64,
+    pub least: f64,
+    pub most: f64,
+}
+
+/// What to make of random words.
 #[derive(Clone, Copy, Debug)]
 pub enum Draw {
-    /// Uniform on `[0, 1)`.
-    Uniform(Float),
-    /// The standard normal.
-    Normal(Float),
-    /// Uniform on a range of integers.
+    /// Floats, perhaps moved and stretched.
+    Floats(Distribution, Float, Option<Affine>),
+    /// Integers, uniform on a range.
     Integers(Integers),
 }
 
@@ -111,8 +89,8 @@ impl Draw {
     /// How many values one Philox block gives.
     pub const fn per_block(&self) -> usize {
         match self {
-            Self::Uniform(Float::F64) | Self::Normal(Float::F64) => 2,
-            Self::Uniform(_) | Self::Normal(_) => 4,
+            Self::Floats(_, Float::F64, _) => 2,
+            Self::Floats(..) => 4,
             Self::Integers(integers) => Integers::per_block(integers.range),
         }
     }

@@ -1,11 +1,11 @@
 //! The kernels behind [`laneops`](https://docs.rs/laneops): bytes in, bytes out.
 //!
-//! This crate knows nothing of tensors or dtypes. It is an implementation detail of `laneops`,
-//! which pins its exact version, and its interface may change in any release.
+//! This crate knows nothing of tensors. It is an implementation detail of `laneops`, which pins its
+//! exact version, and its interface may change in any release.
 //!
-//! Every backend implements [`Kernels`]. The AVX2, NEON and portable backends share one set of
-//! safe kernels, written against a small vector trait. The [HiFi model](hifi) has its own, because
-//! that machine's rules on alignment give its loops another shape.
+//! Every backend implements [`Kernels`]. Those for CPUs share one set of safe kernels, written
+//! against a vector trait of any width. The [HiFi model](hifi) has its own, because that machine's
+//! rules on alignment give its loops another shape.
 
 #![no_std]
 
@@ -16,18 +16,31 @@ mod arch;
 mod backend;
 pub mod coefficients;
 mod draw;
+mod elementwise;
 mod kernels;
+#[cfg(feature = "std")]
+pub mod limit;
+#[cfg(feature = "std")]
+mod loan;
 mod memory;
 mod nest;
-mod probe;
+mod number;
+mod predicate;
 mod vector;
 
-pub use arch::{avx2, hifi, neon, portable};
+pub use arch::*;
 pub use backend::{
-    ByteShuffler, CACHE_LINE, Counts, Kernels, LANE, MAX_WAYS, SKIP, ShuffleTable, Stores, Tally,
-    Transfer, Width,
+    BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, Kernels, LookupTable, MAX_VECTOR, MAX_WAYS,
+    SKIP, Stores, TILES_AT_ONCE, Transfer,
 };
-pub use draw::{BLOCK_BYTES, Draw, Float, GROUP_BLOCKS, Integers, Number};
-pub use memory::{Source, Target};
+pub use draw::{Affine, Distribution, Draw, Integers, PHILOX_BYTES, PHILOX_GROUP};
+pub use draw::{SUM_LANES, Segments};
+pub use elementwise::{Elementwise, Map, Operand, Ranges, Relation};
+pub use elementwise::{MAX_TAPS, MAXIMA_STEP, Maxima, NO_TAP};
+pub use kernels::weights::{is_positive_and_finite, pick};
+#[cfg(feature = "std")]
+pub use loan::{Ticket, lend};
+pub use memory::{Masked, Out, Scratch, Source, Target};
 pub use nest::{Axis, MAX_AXES, Nest};
-pub use probe::{FOLD_SLACK, Marks, Probe, Rows};
+pub use number::{Float, Number, Width, flushes_subnormals, narrow_f64, widen_f32};
+pub use predicate::{FOLD_SLACK, Predicate, Results, Rows};

@@ -3,16 +3,20 @@
 /// The most loops in a [`Nest`].
 pub const MAX_AXES: usize = 20;
 
-/// One loop, and how far each turn moves on either side.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// One loop, and how far each iteration moves on either side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(C)]
 pub struct Axis {
-    /// The number of turns.
+    /// The number of iterations.
     pub len: usize,
     /// The step in the source, in bytes.
     pub source: isize,
     /// The step in the target, in bytes.
     pub target: isize,
 }
+
+// SAFETY: the struct is three integers of one size, so it has no padding.
+unsafe impl bytemuck::NoUninit for Axis {}
 
 impl Axis {
     /// A loop that runs once.
@@ -39,7 +43,7 @@ impl Nest<'_> {
         let inner = self.axes.first().copied().unwrap_or(Axis::ONCE);
         let middle = self.axes.get(1).copied().unwrap_or(Axis::ONCE);
         let outer = self.axes.get(2..).unwrap_or_default();
-        let mut turns = [0; MAX_AXES];
+        let mut steps = None;
         let mut plane = (self.source, self.target);
         loop {
             let mut row = plane;
@@ -51,7 +55,10 @@ impl Nest<'_> {
                 }
                 row = advance(row, middle, 1);
             }
-            match next_plane(outer, &mut turns, plane) {
+            if outer.is_empty() {
+                return;
+            }
+            match next_plane(outer, steps.get_or_insert([0; MAX_AXES]), plane) {
                 Some(next) => plane = next,
                 None => return,
             }
@@ -60,26 +67,26 @@ impl Nest<'_> {
 }
 
 #[inline(always)]
-fn advance((source, target): (usize, usize), axis: Axis, turns: isize) -> (usize, usize) {
+fn advance((source, target): (usize, usize), axis: Axis, steps: isize) -> (usize, usize) {
     (
-        source.wrapping_add_signed(axis.source * turns),
-        target.wrapping_add_signed(axis.target * turns),
+        source.wrapping_add_signed(axis.source * steps),
+        target.wrapping_add_signed(axis.target * steps),
     )
 }
 
-#[inline(always)]
+#[inline]
 fn next_plane(
     axes: &[Axis],
-    turns: &mut [usize],
+    steps: &mut [usize],
     mut at: (usize, usize),
 ) -> Option<(usize, usize)> {
-    for (&axis, turn) in axes.iter().zip(turns) {
-        if *turn + 1 < axis.len {
-            *turn += 1;
+    for (&axis, step) in axes.iter().zip(steps) {
+        if *step + 1 < axis.len {
+            *step += 1;
             return Some(advance(at, axis, 1));
         }
-        at = advance(at, axis, -(*turn as isize));
-        *turn = 0;
+        at = advance(at, axis, -(*step as isize));
+        *step = 0;
     }
     None
 }

@@ -1,12 +1,15 @@
 //! Tensors of one value.
 
+use super::allocated_as;
 use super::makers::{like, strided};
 use crate::context::Context;
 use crate::dtype::DType;
 use crate::error::{Result, named};
 use crate::scalar::Scalar;
-use crate::tensor::{Dynamism, Layout, Output, Resizable, Storage, StorageMut, Tensor, TensorBase};
-use crate::{plan, reference};
+use crate::tensor::{
+    Destination, Dynamism, Layout, Output, Storage, StorageMut, Tensor, TensorBase, Wanted,
+};
+use crate::{execute, reference};
 
 /// A contiguous tensor in which every element is `value`.
 ///
@@ -32,16 +35,35 @@ pub fn full(
 }
 
 /// [`full`] into `out`, in its dtype.
+///
+/// ```
+/// use laneops::{Context, TensorViewMut};
+///
+/// let mut result = [0u8; 3];
+/// let mut out = TensorViewMut::new(&mut result, &[3])?;
+/// laneops::full_out(&Context::default(), &[3], 7, &mut out)?;
+/// assert_eq!(result, [7, 7, 7]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
 pub fn full_out(
     context: &Context,
     sizes: &[usize],
     value: impl Into<Scalar>,
     out: &mut TensorBase<impl StorageMut>,
 ) -> Result<()> {
-    named("full", || write_into(context, sizes, value.into(), out.resizable()))
+    named("full", || full_into(context, sizes, value.into(), out.destination()))
 }
 
 /// [`full`], laid out as by [`empty_strided`](crate::empty_strided).
+///
+/// ```
+/// use laneops::{Context, DType, Dynamism};
+///
+/// let context = Context::default();
+/// let x = laneops::full_strided(&context, &[2, 3], &[1, 2], 7, DType::U8, Dynamism::Static)?;
+/// assert_eq!((x.strides(), x.as_bytes()?), (&[1, 2][..], &[7; 6][..]));
+/// # Ok::<(), laneops::Error>(())
+/// ```
 pub fn full_strided(
     context: &Context,
     sizes: &[usize],
@@ -57,6 +79,14 @@ pub fn full_strided(
 }
 
 /// [`full`], laid out as by [`empty_like`](crate::empty_like).
+///
+/// ```
+/// use laneops::{Context, TensorView};
+///
+/// let x = TensorView::new(&[1, 2], &[2])?;
+/// assert_eq!(laneops::full_like(&Context::default(), &x, 7, None)?.as_slice::<i32>()?, [7, 7]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
 pub fn full_like(
     context: &Context,
     x: &TensorBase<impl Storage>,
@@ -79,6 +109,14 @@ pub fn ones(context: &Context, sizes: &[usize], dtype: DType) -> Result<Tensor> 
 }
 
 /// [`ones`], laid out as by [`empty_like`](crate::empty_like).
+///
+/// ```
+/// use laneops::{Context, TensorView};
+///
+/// let x = TensorView::new(&[1, 2], &[2])?;
+/// assert_eq!(laneops::ones_like(&Context::default(), &x, None)?.as_slice::<i32>()?, [1, 1]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
 pub fn ones_like(
     context: &Context,
     x: &TensorBase<impl Storage>,
@@ -102,21 +140,32 @@ pub fn scalar_tensor(context: &Context, value: impl Into<Scalar>, dtype: DType) 
 
 fn allocate(context: &Context, layout: Layout, value: Scalar) -> Result<Tensor> {
     match value.to_bits(layout.dtype)? {
-        0 => Tensor::zeroed(context, layout),
-        element => Tensor::written(context, layout, |out| fill(context, element, out)),
+        // The system hands out zeroed pages for free.
+        0 if context.recording.is_none() => Tensor::zeroed(context.allocation_limit(), layout),
+        _ => allocated_as(Some(layout.dtype), Some(&layout), |out| {
+            full_into(context, &layout.sizes, value, out)
+        }),
     }
 }
 
-fn write_into(context: &Context, sizes: &[usize], value: Scalar, out: Resizable<'_>) -> Result<()> {
-    let element = value.to_bits(out.layout.dtype)?;
-    fill(context, element, out.resize(context, sizes, &[])?);
-    Ok(())
+fn full_into(
+    context: &Context,
+    sizes: &[usize],
+    value: Scalar,
+    out: Destination<'_>,
+) -> Result<()> {
+    let dtype = out.dtype_or(value.default_dtype());
+    let element = value.to_bits(dtype)?;
+    out.write(context.allocation_limit(), Wanted::new(dtype, sizes), [], |out| {
+        record!(context, "full", out.layout => out.layout, value = value);
+        fill(context, element, out);
+    })
 }
 
 #[inline]
 pub(super) fn fill(context: &Context, element: u64, out: Output<'_>) {
     match context.engine() {
-        Some(engine) => plan::copy::fill(engine, out, element),
+        Some(engine) => execute::copy::fill(engine, out, element),
         None => reference::fill(element, out),
     }
 }

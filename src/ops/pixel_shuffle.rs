@@ -1,13 +1,13 @@
 //! Moves blocks of pixels between the channel dim and the two spatial dims.
 
-use super::{check_same_dtype, move_elements};
+use super::{allocated, move_elements};
 use crate::context::Context;
 use crate::error::{Result, ensure, error, named};
-use crate::plan::{self, Walk};
-use crate::reference;
+use crate::plan::NestBuf;
 use crate::tensor::{
-    Input, Layout, Output, Resizable, Shape, Storage, StorageMut, Tensor, TensorBase,
+    Destination, Input, Layout, Shape, Storage, StorageMut, Tensor, TensorBase, Wanted,
 };
+use crate::{execute, reference};
 
 /// Which channel holds row `i` and column `j` of a block of side `r`, for channel `c` of `C`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -39,17 +39,28 @@ pub fn pixel_shuffle(
     x: &TensorBase<impl Storage>,
     factor: usize,
 ) -> Result<Tensor> {
-    Shuffle::pixel_shuffle(factor).allocate(context, x.input())
+    allocated(None, |out| Shuffle::pixel_shuffle(factor).run(context, x.input(), out))
 }
 
 /// [`pixel_shuffle`] into `out`, which has the dtype of `x`.
+///
+/// ```
+/// use laneops::{Context, TensorView, TensorViewMut};
+///
+/// let x = TensorView::new(&[1, 2, 3, 4], &[4, 1, 1])?;
+/// let mut result = [0; 4];
+/// let mut out = TensorViewMut::new(&mut result, &[1, 2, 2])?;
+/// laneops::pixel_shuffle_out(&Context::default(), &x, 2, &mut out)?;
+/// assert_eq!(result, [1, 2, 3, 4]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
 pub fn pixel_shuffle_out(
     context: &Context,
     x: &TensorBase<impl Storage>,
     factor: usize,
     out: &mut TensorBase<impl StorageMut>,
 ) -> Result<()> {
-    Shuffle::pixel_shuffle(factor).write_into(context, x.input(), out.resizable())
+    Shuffle::pixel_shuffle(factor).run(context, x.input(), out.destination())
 }
 
 /// The inverse of [`pixel_shuffle`]. `factor` must divide the height and the width.
@@ -67,17 +78,28 @@ pub fn pixel_unshuffle(
     x: &TensorBase<impl Storage>,
     factor: usize,
 ) -> Result<Tensor> {
-    Shuffle::pixel_unshuffle(factor).allocate(context, x.input())
+    allocated(None, |out| Shuffle::pixel_unshuffle(factor).run(context, x.input(), out))
 }
 
 /// [`pixel_unshuffle`] into `out`, which has the dtype of `x`.
+///
+/// ```
+/// use laneops::{Context, TensorView, TensorViewMut};
+///
+/// let x = TensorView::new(&[1, 2, 3, 4], &[1, 2, 2])?;
+/// let mut result = [0; 4];
+/// let mut out = TensorViewMut::new(&mut result, &[4, 1, 1])?;
+/// laneops::pixel_unshuffle_out(&Context::default(), &x, 2, &mut out)?;
+/// assert_eq!(result, [1, 2, 3, 4]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
 pub fn pixel_unshuffle_out(
     context: &Context,
     x: &TensorBase<impl Storage>,
     factor: usize,
     out: &mut TensorBase<impl StorageMut>,
 ) -> Result<()> {
-    Shuffle::pixel_unshuffle(factor).write_into(context, x.input(), out.resizable())
+    Shuffle::pixel_unshuffle(factor).run(context, x.input(), out.destination())
 }
 
 /// ONNX's `DepthToSpace`: [`pixel_shuffle`] with a choice of channel order.
@@ -96,10 +118,21 @@ pub fn depth_to_space(
     block: usize,
     mode: BlockOrder,
 ) -> Result<Tensor> {
-    Shuffle::depth_to_space(block, mode).allocate(context, x.input())
+    allocated(None, |out| Shuffle::depth_to_space(block, mode).run(context, x.input(), out))
 }
 
 /// [`depth_to_space`] into `out`, which has the dtype of `x`.
+///
+/// ```
+/// use laneops::{BlockOrder, Context, TensorView, TensorViewMut};
+///
+/// let x = TensorView::new(&[1, 2, 3, 4], &[4, 1, 1])?;
+/// let mut result = [0; 4];
+/// let mut out = TensorViewMut::new(&mut result, &[1, 2, 2])?;
+/// laneops::depth_to_space_out(&Context::default(), &x, 2, BlockOrder::Dcr, &mut out)?;
+/// assert_eq!(result, [1, 2, 3, 4]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
 pub fn depth_to_space_out(
     context: &Context,
     x: &TensorBase<impl Storage>,
@@ -107,7 +140,7 @@ pub fn depth_to_space_out(
     mode: BlockOrder,
     out: &mut TensorBase<impl StorageMut>,
 ) -> Result<()> {
-    Shuffle::depth_to_space(block, mode).write_into(context, x.input(), out.resizable())
+    Shuffle::depth_to_space(block, mode).run(context, x.input(), out.destination())
 }
 
 /// The inverse of [`depth_to_space`]. ONNX's `SpaceToDepth` is the mode [`BlockOrder::Dcr`].
@@ -126,10 +159,21 @@ pub fn space_to_depth(
     block: usize,
     mode: BlockOrder,
 ) -> Result<Tensor> {
-    Shuffle::space_to_depth(block, mode).allocate(context, x.input())
+    allocated(None, |out| Shuffle::space_to_depth(block, mode).run(context, x.input(), out))
 }
 
 /// [`space_to_depth`] into `out`, which has the dtype of `x`.
+///
+/// ```
+/// use laneops::{BlockOrder, Context, TensorView, TensorViewMut};
+///
+/// let x = TensorView::new(&[1, 2, 3, 4], &[1, 2, 2])?;
+/// let mut result = [0; 4];
+/// let mut out = TensorViewMut::new(&mut result, &[4, 1, 1])?;
+/// laneops::space_to_depth_out(&Context::default(), &x, 2, BlockOrder::Dcr, &mut out)?;
+/// assert_eq!(result, [1, 2, 3, 4]);
+/// # Ok::<(), laneops::Error>(())
+/// ```
 pub fn space_to_depth_out(
     context: &Context,
     x: &TensorBase<impl Storage>,
@@ -137,7 +181,7 @@ pub fn space_to_depth_out(
     mode: BlockOrder,
     out: &mut TensorBase<impl StorageMut>,
 ) -> Result<()> {
-    Shuffle::space_to_depth(block, mode).write_into(context, x.input(), out.resizable())
+    Shuffle::space_to_depth(block, mode).run(context, x.input(), out.destination())
 }
 
 /// One of the four operators.
@@ -173,92 +217,99 @@ impl Shuffle {
         Self { operator: "space_to_depth", to_space: false, ..Self::depth_to_space(side, order) }
     }
 
+    /// The shuffle within `tensor_to_image`.
+    pub(super) fn upscale(side: usize) -> Self {
+        Self { argument: "upscale", ..Self::pixel_shuffle(side) }
+    }
+
+    #[inline(always)]
     pub(super) fn shape(self, sizes: &[usize]) -> Result<Shape> {
+        named(
+            self.operator,
+            #[inline(always)]
+            || {
+                let (Self { argument, side, .. }, mut shape) = (self, Shape::new(sizes)?);
+                let [.., channels, height, width] = shape.as_mut() else {
+                    return Err(error!(
+                        Shape,
+                        "x",
+                        "needs at least 3 dims, but has {}",
+                        sizes.len()
+                    ));
+                };
+                ensure!(side >= 1, InvalidArgument, argument, "must be at least 1, got 0");
+                let times = |size: usize, factor: usize| {
+                    size.checked_mul(factor).ok_or_else(|| {
+                        error!(Overflow, argument, "{side} is too large for sizes {sizes:?}")
+                    })
+                };
+                let area = times(side, side)?;
+                if self.to_space {
+                    ensure!(
+                        *channels % area == 0,
+                        Shape,
+                        "x",
+                        "{channels} channels do not divide by {argument} {side} squared"
+                    );
+                    (*channels, *height, *width) =
+                        (*channels / area, times(*height, side)?, times(*width, side)?);
+                } else {
+                    let divides = *height % side == 0 && *width % side == 0;
+                    ensure!(
+                        divides,
+                        Shape,
+                        "x",
+                        "height {height} and width {width} must divide by {argument} {side}"
+                    );
+                    (*channels, *height, *width) =
+                        (times(*channels, area)?, *height / side, *width / side);
+                }
+                shape.checked(argument)
+            },
+        )
+    }
+
+    fn run(self, context: &Context, x: Input<'_>, out: Destination<'_>) -> Result<()> {
         named(self.operator, || {
-            let (Self { argument, side, .. }, mut shape) = (self, Shape::new(sizes)?);
-            let [.., channels, height, width] = shape.as_mut() else {
-                return Err(error!(Shape, "x", "needs at least 3 dims, but has {}", sizes.len()));
-            };
-            ensure!(side >= 1, InvalidArgument, argument, "must be at least 1, got 0");
-            let times = |size: usize, factor: usize| {
-                size.checked_mul(factor).ok_or_else(|| {
-                    error!(Overflow, argument, "{side} is too large for sizes {sizes:?}")
-                })
-            };
-            let area = times(side, side)?;
-            if self.to_space {
-                ensure!(
-                    *channels % area == 0,
-                    Shape,
-                    "x",
-                    "{channels} channels do not divide by {argument} {side} squared"
+            let (sizes, is_dcr) = (self.shape(&x.layout.sizes)?, self.order == BlockOrder::Dcr);
+            out.write(context.allocation_limit(), Wanted::image_like(x, &sizes), [x], |out| {
+                let (factor, block) = if self.argument == "factor" {
+                    (Some(self.side), None)
+                } else {
+                    (None, Some(self.side))
+                };
+                record!(
+                    context, self.operator, x.layout => out.layout, factor = factor, block = block,
+                    mode = block.map(|_| if is_dcr { "DCR" } else { "CRD" })
                 );
-                (*channels, *height, *width) =
-                    (*channels / area, times(*height, side)?, times(*width, side)?);
-            } else {
-                let divides = *height % side == 0 && *width % side == 0;
-                ensure!(
-                    divides,
-                    Shape,
-                    "x",
-                    "height {height} and width {width} must divide by {argument} {side}"
-                );
-                (*channels, *height, *width) =
-                    (times(*channels, area)?, *height / side, *width / side);
-            }
-            shape.checked(argument)
+                move_elements(x.holds_bools, out, |out| match context.engine() {
+                    Some(engine) => {
+                        let nest = &mut NestBuf::at(x.layout.origin, out.layout.origin);
+                        self.add_loops(x.layout, out.layout, nest);
+                        execute::copy::copy(
+                            engine,
+                            x.source,
+                            out.target,
+                            nest,
+                            x.layout.dtype.size(),
+                        );
+                    }
+                    None => reference::shuffle(x, self.side, is_dcr, self.to_space, out),
+                });
+            })
         })
-    }
-
-    fn allocate(self, context: &Context, x: Input<'_>) -> Result<Tensor> {
-        named(self.operator, || {
-            let layout = if x.layout.is_channels_last() {
-                Layout::channels_last
-            } else {
-                Layout::contiguous
-            };
-            Tensor::written(
-                context,
-                layout(x.layout.dtype, &self.shape(&x.layout.sizes)?)?,
-                |out| self.run(context, x, out),
-            )
-        })
-    }
-
-    fn write_into(self, context: &Context, x: Input<'_>, out: Resizable<'_>) -> Result<()> {
-        named(self.operator, || {
-            let sizes = self.shape(&x.layout.sizes)?;
-            check_same_dtype(x, out.layout)?;
-            self.run(context, x, out.resize(context, &sizes, &[x])?);
-            Ok(())
-        })
-    }
-
-    fn run(self, context: &Context, x: Input<'_>, out: Output<'_>) {
-        move_elements(x, out, |out| match context.engine() {
-            Some(engine) => plan::copy::copy(
-                engine,
-                x.source,
-                out.target,
-                &mut self.walk(x.layout, out.layout),
-                x.layout.dtype.size(),
-            ),
-            None => {
-                reference::shuffle(x, self.side, self.order == BlockOrder::Dcr, self.to_space, out)
-            }
-        });
     }
 
     /// Both sides as `[.., c, h, i, w, j]`.
-    fn walk(self, x: &Layout, out: &Layout) -> Walk {
+    #[inline(always)]
+    fn add_loops(self, x: &Layout, out: &Layout, nest: &mut NestBuf) {
         let (deep, wide) = if self.to_space { (x, out) } else { (out, x) };
-        let mut walk = Walk::at(x.origin, out.origin);
         let (side, rank) = (self.side, x.sizes.len());
         let [c, h, w] = [rank - 3, rank - 2, rank - 1];
         let [deep_c, deep_h, deep_w] = [c, h, w].map(|dim| deep.step(dim));
         let [wide_c, wide_h, wide_w] = [c, h, w].map(|dim| wide.step(dim));
-        // A step of a loop with one turn may wrap, but is never used.
-        let times = |step: isize, turns: usize| step.wrapping_mul(turns as isize);
+        // A step of a loop with one iteration may wrap, but is never used.
+        let times = |step: isize, iterations: usize| step.wrapping_mul(iterations as isize);
         let (per_channel, per_column) = match self.order {
             BlockOrder::Crd => (times(deep_c, side * side), deep_c),
             BlockOrder::Dcr => (deep_c, times(deep_c, wide.sizes[c])),
@@ -272,9 +323,8 @@ impl Shuffle {
         ] {
             let (source, target) =
                 if self.to_space { (in_deep, in_wide) } else { (in_wide, in_deep) };
-            walk.push(len, source, target);
+            nest.push(len, source, target);
         }
-        (0..c).rev().for_each(|batch| walk.push(x.sizes[batch], x.step(batch), out.step(batch)));
-        walk
+        (0..c).rev().for_each(|batch| nest.push(x.sizes[batch], x.step(batch), out.step(batch)));
     }
 }

@@ -1,22 +1,19 @@
-//! Tensors of random numbers.
+//! The functions that make tensors of random numbers.
 
-use laneops_simd::{Draw, Float, Integers, Number};
-
-use super::full::fill;
+use super::distribution::Law;
 use super::makers::{like, strided};
+use super::{Generators, allocated};
 use crate::context::Context;
 use crate::dtype::DType;
-use crate::error::{Result, ensure, error, named};
+use crate::error::{Result, named};
 use crate::generator::Generator;
-use crate::scalar::Scalar;
-use crate::tensor::{Dynamism, Layout, Output, Resizable, Storage, StorageMut, Tensor, TensorBase};
-use crate::{plan, reference};
+use crate::tensor::{Dynamism, Layout, Storage, StorageMut, Tensor, TensorBase};
 
 /// Defines the four forms of a random maker.
 macro_rules! maker {
     (
         $(#[$doc:meta])+
-        $plain:ident, $out:ident, $strided:ident, $like:ident ($($bound:ident),*)
+        $plain:ident, $out:ident, $strided:ident, $like:ident ($($bound:ident = $sample:literal),*)
         => $distribution:expr
     ) => {
         $(#[$doc])+
@@ -33,6 +30,13 @@ macro_rules! maker {
         }
 
         #[doc = concat!("[`", stringify!($plain), "`] into `out`, in its dtype.")]
+        #[doc = example!(
+            ["let generator = &mut laneops::Generator::new(0);"]
+            ["let mut out = laneops::empty(&context, &[8], laneops::DType::F32)?;"]
+            ["laneops::", stringify!($out), "(&context, ",
+             $($sample, ", ",)* "&[8], generator, &mut out)?;"]
+            ["assert_ne!(out.as_slice::<f32>()?, [0.0; 8]);"]
+        )]
         pub fn $out(
             context: &Context,
             $($bound: i64,)*
@@ -41,12 +45,20 @@ macro_rules! maker {
             out: &mut TensorBase<impl StorageMut>,
         ) -> Result<()> {
             named(stringify!($plain), || {
-                $distribution.write_into(context, sizes, generator, out.resizable())
+                $distribution.draw(context, sizes, generator.into(), out.destination())
             })
         }
 
         #[doc = concat!("[`", stringify!($plain), "`], laid out as by")]
         /// [`empty_strided`](crate::empty_strided).
+        #[doc = example!(
+            ["let generator = &mut laneops::Generator::new(0);"]
+            ["let (dtype, fixed) = (laneops::DType::F32, laneops::Dynamism::Static);"]
+            ["let out ="]
+            ["    laneops::", stringify!($strided), "(&context, ",
+             $($sample, ", ",)* "&[2, 3], &[1, 2], dtype, fixed, generator)?;"]
+            ["assert_eq!(out.strides(), [1, 2]);"]
+        )]
         #[allow(clippy::too_many_arguments)]
         pub fn $strided(
             context: &Context,
@@ -65,6 +77,13 @@ macro_rules! maker {
 
         #[doc = concat!("[`", stringify!($plain), "`], laid out as by")]
         /// [`empty_like`](crate::empty_like).
+        #[doc = example!(
+            ["let generator = &mut laneops::Generator::new(0);"]
+            ["let x = laneops::TensorView::new(&[0.0f32; 6], &[2, 3])?;"]
+            ["let out = laneops::", stringify!($like), "(&context, &x, ",
+             $($sample, ", ",)* "None, generator)?;"]
+            ["assert_eq!(out.sizes(), [2, 3]);"]
+        )]
         pub fn $like(
             context: &Context,
             x: &TensorBase<impl Storage>,
@@ -89,7 +108,7 @@ maker! {
     /// assert_eq!(generator.offset(), 25);
     /// # Ok::<(), laneops::Error>(())
     /// ```
-    rand, rand_out, rand_strided, rand_like() => Distribution::Uniform
+    rand, rand_out, rand_strided, rand_like() => Law::Uniform(0.0, 1.0)
 }
 
 maker! {
@@ -98,12 +117,13 @@ maker! {
     /// ```
     /// use laneops::{Context, DType, Generator};
     ///
-    /// let noise = laneops::randn(&Context::new()?, &[10_000], DType::F64, &mut Generator::new(1))?;
+    /// let noise =
+    ///     laneops::randn(&Context::new()?, &[10_000], DType::F64, &mut Generator::new(1))?;
     /// let mean = noise.as_slice::<f64>()?.iter().sum::<f64>() / 10_000.0;
     /// assert!(mean.abs() < 0.05);
     /// # Ok::<(), laneops::Error>(())
     /// ```
-    randn, randn_out, randn_strided, randn_like() => Distribution::Normal
+    randn, randn_out, randn_strided, randn_like() => Law::Normal(0.0, 1.0)
 }
 
 maker! {
@@ -115,96 +135,121 @@ maker! {
     /// ```
     /// use laneops::{Context, DType, Generator};
     ///
-    /// let dice = laneops::randint(&Context::new()?, 1, 7, &[50], DType::U8, &mut Generator::new(3))?;
+    /// let dice =
+    ///     laneops::randint(&Context::new()?, 1, 7, &[50], DType::U8, &mut Generator::new(3))?;
     /// assert!(dice.as_slice::<u8>()?.iter().all(|face| (1..7).contains(face)));
     /// # Ok::<(), laneops::Error>(())
     /// ```
-    randint, randint_out, randint_strided, randint_like(low, high)
-    => Distribution::Between(low, high)
+    randint, randint_out, randint_strided, randint_like(low = 1, high = 7)
+    => Law::Between(low, high)
 }
 
-#[derive(Clone, Copy)]
-enum Distribution {
-    Uniform,
-    Normal,
-    Between(i64, i64),
-}
-
-/// A distribution that suits its dtype.
-enum Values {
-    Drawn(Draw),
-    /// The element for a range of one integer.
-    Constant(u64),
-}
-
-impl Distribution {
-    fn allocate(
-        self,
-        context: &Context,
-        layout: Layout,
-        generator: &mut Generator,
-    ) -> Result<Tensor> {
-        let values = self.check(layout.dtype)?;
-        Tensor::written(context, layout, |out| values.write(context, generator, out))
-    }
-
-    fn write_into(
-        self,
-        context: &Context,
-        sizes: &[usize],
-        generator: &mut Generator,
-        out: Resizable<'_>,
-    ) -> Result<()> {
-        self.check(out.layout.dtype)?.write(context, generator, out.resize(context, sizes, &[])?);
-        Ok(())
-    }
-
-    fn check(self, dtype: DType) -> Result<Values> {
-        match (self, dtype.number()) {
-            (Self::Between(low, high), _) => check_range(low, high, dtype),
-            (Self::Uniform, Number::Float(float)) => Ok(Values::Drawn(Draw::Uniform(float))),
-            (Self::Normal, Number::Float(float)) => Ok(Values::Drawn(Draw::Normal(float))),
-            _ => Err(error!(DType, "dtype", "is {dtype}, but must be a float")),
+/// Defines the two forms of a maker whose distribution has parameters.
+macro_rules! with_parameters {
+    ($(
+        $(#[$doc:meta])+
+        $plain:ident, $out:ident($($parameter:ident: $type:ty = $sample:literal),+) => $law:ident;
+    )+) => {$(
+        $(#[$doc])+
+        pub fn $plain<'a>(
+            context: &Context,
+            $($parameter: $type,)+
+            sizes: &[usize],
+            dtype: DType,
+            generators: impl Into<Generators<'a>>,
+        ) -> Result<Tensor> {
+            let law = Law::$law($($parameter),+);
+            named(stringify!($plain), || {
+                allocated(Some(dtype), |out| law.draw(context, sizes, generators.into(), out))
+            })
         }
-    }
-}
 
-fn check_range(low: i64, high: i64, dtype: DType) -> Result<Values> {
-    ensure!(low < high, InvalidArgument, "high", "{high} must be above low, {low}");
-    let (range, number, exact) = (high.abs_diff(low), dtype.number(), dtype.exact_integers());
-    // Past the run of exact integers, a float still holds some on their own.
-    let is_lone_float = |float: Float| {
-        let digits =
-            u64::BITS.saturating_sub(low.unsigned_abs().leading_zeros() + low.trailing_zeros());
-        range == 1 && digits <= float.precision() && Scalar::Int(low).to_bits(dtype).is_ok()
-    };
-    let fits = (exact.contains(&low.into()) && exact.contains(&(high - 1).into()))
-        || matches!(number, Number::Float(float) if is_lone_float(float));
-    let argument = if exact.contains(&low.into()) { "high" } else { "low" };
-    ensure!(
-        fits,
-        Overflow,
-        argument,
-        "{dtype} does not hold every integer of [{low}, {high}), only {exact:?}"
-    );
-    Ok(match range {
-        1 => Values::Constant(Scalar::Int(low).to_bits(dtype)?),
-        _ => Values::Drawn(Draw::Integers(Integers { low, range, number })),
-    })
-}
-
-impl Values {
-    fn write(&self, context: &Context, generator: &mut Generator, out: Output<'_>) {
-        let count = out.layout.numel;
-        match (self, context.engine()) {
-            _ if count == 0 => {}
-            (&Self::Constant(element), _) => fill(context, element, out),
-            (Self::Drawn(draw), Some(engine)) => plan::random::random(engine, draw, generator, out),
-            (Self::Drawn(draw), None) => reference::random(draw, generator, out),
+        #[doc = concat!("[`", stringify!($plain), "`] into `out`, in its dtype.")]
+        #[doc = example!(
+            ["let generator = &mut laneops::Generator::new(0);"]
+            ["let mut out = laneops::empty(&context, &[8], laneops::DType::F32)?;"]
+            ["laneops::", stringify!($out), "(&context, ",
+             $($sample, ", ",)* "&[8], generator, &mut out)?;"]
+            ["assert_ne!(out.as_slice::<f32>()?, [0.0; 8]);"]
+        )]
+        pub fn $out<'a>(
+            context: &Context,
+            $($parameter: $type,)+
+            sizes: &[usize],
+            generators: impl Into<Generators<'a>>,
+            out: &mut TensorBase<impl StorageMut>,
+        ) -> Result<()> {
+            let law = Law::$law($($parameter),+);
+            named(stringify!($plain), || {
+                law.draw(context, sizes, generators.into(), out.destination())
+            })
         }
-        generator.advance(count.div_ceil(match self {
-            Self::Drawn(draw) => draw.per_block(),
-            Self::Constant(_) => Integers::per_block(1),
-        }));
-    }
+    )+};
+}
+
+with_parameters! {
+    /// [`rand`] on `[low, high)`, perhaps with a generator for each row.
+    ///
+    /// No value reaches `high`. If the calling thread flushes subnormals to zero, so does this.
+    ///
+    /// ```
+    /// use laneops::{Context, DType, Generator};
+    ///
+    /// let x = laneops::uniform(
+    ///     &Context::default(),
+    ///     -2.0,
+    ///     2.0,
+    ///     &[99],
+    ///     DType::F32,
+    ///     &mut Generator::new(1),
+    /// )?;
+    /// assert!(x.as_slice::<f32>()?.iter().all(|x| (-2.0..2.0).contains(x)));
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
+    uniform, uniform_out(low: f64 = 2.0, high: f64 = 3.0) => Uniform;
+
+    /// [`randn`] times `std` plus `mean`, perhaps with a generator for each row.
+    ///
+    /// If the calling thread flushes subnormals to zero, so does this.
+    ///
+    /// ```
+    /// use laneops::{Context, DType, Generator};
+    ///
+    /// let (context, mut seeds) = (Context::default(), [Generator::new(1), Generator::new(2)]);
+    /// let batch = laneops::normal(&context, 5.0, 0.1, &[2, 3], DType::F32, &mut seeds[..])?;
+    /// let alone = laneops::normal(&context, 5.0, 0.1, &[3], DType::F32, &mut Generator::new(2))?;
+    /// assert_eq!(batch.as_slice::<f32>()?[3..], *alone.as_slice::<f32>()?);
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
+    normal, normal_out(mean: f64 = 5.0, std: f64 = 0.1) => Normal;
+
+    /// [`randint`], perhaps with a generator for each row.
+    ///
+    /// ```
+    /// use laneops::{Context, DType, Generator};
+    ///
+    /// let mut seeds = [Generator::new(1), Generator::new(1)];
+    /// let dice =
+    ///     laneops::integers(&Context::default(), 1, 7, &[2, 5], DType::U8, &mut seeds[..])?;
+    /// assert_eq!(dice.as_slice::<u8>()?[..5], dice.as_slice::<u8>()?[5..]);
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
+    integers, integers_out(low: i64 = 1, high: i64 = 7) => Between;
+
+    /// Positive, finite floats from the exponential distribution, whose mean is `1 / rate`.
+    ///
+    /// ```
+    /// use laneops::{Context, DType, Generator};
+    ///
+    /// let waits = laneops::exponential(
+    ///     &Context::default(),
+    ///     4.0,
+    ///     &[10_000],
+    ///     DType::F64,
+    ///     &mut Generator::new(1),
+    /// )?;
+    /// assert!((waits.as_slice::<f64>()?.iter().sum::<f64>() / 10_000.0 - 0.25).abs() < 0.01);
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
+    exponential, exponential_out(rate: f64 = 2.0) => Exponential;
 }

@@ -1,23 +1,34 @@
 //! Tests over all of a tensor or some of its dims.
 
-use laneops_simd::{Number, Probe};
+use laneops_simd::{Elementwise, Number, Predicate, Ranges};
 
-use super::dim_set;
+use super::{allocated, check_has_values, truth_dtype};
 use crate::context::Context;
 use crate::dtype::DType;
-use crate::error::{Result, ensure, named};
-use crate::plan;
-use crate::reference::{self, Test};
+use crate::error::{Result, named};
+use crate::execute::map::Job;
+use crate::execute::{self, Engine};
+use crate::reference;
 use crate::tensor::{
-    Input, Layout, Output, Resizable, Shape, Storage, StorageMut, Tensor, TensorBase,
+    Destination, Input, Output, Shape, Storage, StorageMut, Tensor, TensorBase, TensorViewMut,
+    Wanted, dim_set,
 };
 
-/// Defines the six forms of a reduction.
+/// What a reduction asks of the elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Test {
+    Any,
+    All,
+    AllFinite,
+}
+
+/// Defines the seven forms of a reduction.
 macro_rules! reduction {
     (
         $(#[$doc:meta])+
         Test::$test:ident =>
-        $whole:ident, $whole_out:ident, $dim:ident, $dim_out:ident, $dims:ident, $dims_out:ident
+        $whole:ident, $whole_out:ident, $dim:ident, $dim_out:ident, $dims:ident, $dims_out:ident,
+        $is:ident
     ) => {
         $(#[$doc])+
         pub fn $whole(context: &Context, x: &TensorBase<impl Storage>) -> Result<Tensor> {
@@ -25,6 +36,12 @@ macro_rules! reduction {
         }
 
         #[doc = concat!("[`", stringify!($whole), "`] into `out`, which is bool or u8.")]
+        #[doc = example!(
+            ["let x = laneops::TensorView::new(&[1.0f32, 2.0, 3.0, 4.0], &[2, 2])?;"]
+            ["let mut out = laneops::empty(&context, &[], laneops::DType::Bool)?;"]
+            ["laneops::", stringify!($whole_out), "(&context, &x, &mut out)?;"]
+            ["assert_eq!(out.as_slice::<bool>()?, [true]);"]
+        )]
         pub fn $whole_out(
             context: &Context,
             x: &TensorBase<impl Storage>,
@@ -33,8 +50,30 @@ macro_rules! reduction {
             $dims_out(context, x, None, false, out)
         }
 
+        #[doc = concat!("[`", stringify!($whole), "`] as a `bool`. It allocates nothing.")]
+        ///
+        /// ```
+        /// let x = laneops::TensorView::new(&[1.0f32, 2.0], &[2])?;
+        #[
+            doc = concat!(
+                "assert!(laneops::", stringify!($is), "(&laneops::Context::default(), &x)?);"
+            )
+        ]
+        /// # Ok::<(), laneops::Error>(())
+        /// ```
+        pub fn $is(context: &Context, x: &TensorBase<impl Storage>) -> Result<bool> {
+            let mut result = [false];
+            $whole_out(context, x, &mut TensorViewMut::new(&mut result, &[])?)?;
+            Ok(result[0])
+        }
+
         #[doc = concat!("[`", stringify!($whole), "`] along one dim,")]
         /// which `keepdim` leaves with size 1. A negative dim counts from the end.
+        #[doc = example!(
+            ["let x = laneops::TensorView::new(&[1.0f32, 2.0, 3.0, 4.0], &[2, 2])?;"]
+            ["let out = laneops::", stringify!($dim), "(&context, &x, -1, true)?;"]
+            ["assert_eq!(out.sizes(), [2, 1]);"]
+        )]
         pub fn $dim(
             context: &Context,
             x: &TensorBase<impl Storage>,
@@ -45,6 +84,12 @@ macro_rules! reduction {
         }
 
         #[doc = concat!("[`", stringify!($dim), "`] into `out`, which is bool or u8.")]
+        #[doc = example!(
+            ["let x = laneops::TensorView::new(&[1.0f32, 2.0, 3.0, 4.0], &[2, 2])?;"]
+            ["let mut out = laneops::empty(&context, &[2], laneops::DType::Bool)?;"]
+            ["laneops::", stringify!($dim_out), "(&context, &x, 0, false, &mut out)?;"]
+            ["assert_eq!(out.as_slice::<bool>()?, [true, true]);"]
+        )]
         pub fn $dim_out(
             context: &Context,
             x: &TensorBase<impl Storage>,
@@ -59,16 +104,31 @@ macro_rules! reduction {
         /// which `keepdim` leaves with size 1.
         ///
         /// `None` reduces every dim. An empty list reduces none, and tests each element.
+        #[doc = example!(
+            ["let x = laneops::TensorView::new(&[1.0f32, 2.0, 3.0, 4.0], &[2, 2])?;"]
+            ["let out = laneops::", stringify!($dims), "(&context, &x, Some(&[0, 1]), true)?;"]
+            ["assert_eq!(out.sizes(), [1, 1]);"]
+        )]
         pub fn $dims(
             context: &Context,
             x: &TensorBase<impl Storage>,
             dims: Option<&[isize]>,
             keepdim: bool,
         ) -> Result<Tensor> {
-            named(stringify!($whole), || allocate(context, Test::$test, x.input(), dims, keepdim))
+            named(stringify!($whole), || {
+                allocated(None, |out| {
+                    reduce(context, stringify!($whole), Test::$test, x.input(), dims, keepdim, out)
+                })
+            })
         }
 
         #[doc = concat!("[`", stringify!($dims), "`] into `out`, which is bool or u8.")]
+        #[doc = example!(
+            ["let x = laneops::TensorView::new(&[1.0f32, 2.0, 3.0, 4.0], &[2, 2])?;"]
+            ["let mut out = laneops::empty(&context, &[2], laneops::DType::Bool)?;"]
+            ["laneops::", stringify!($dims_out), "(&context, &x, Some(&[1]), false, &mut out)?;"]
+            ["assert_eq!(out.as_slice::<bool>()?, [true, true]);"]
+        )]
         pub fn $dims_out(
             context: &Context,
             x: &TensorBase<impl Storage>,
@@ -77,12 +137,22 @@ macro_rules! reduction {
             out: &mut TensorBase<impl StorageMut>,
         ) -> Result<()> {
             // The commonest call, and often a tiny one, has no shape to work out.
-            fn write_whole(context: &Context, x: Input<'_>, out: Resizable<'_>) -> Result<()> {
-                write_shaped(context, Test::$test, x, u32::MAX, &[], out)
+            fn write_whole(context: &Context, x: Input<'_>, out: Destination<'_>) -> Result<()> {
+                reduce_to(
+                    context,
+                    (stringify!($whole), Test::$test),
+                    x,
+                    (None, false),
+                    (u32::MAX, &[]),
+                    out,
+                )
             }
             named(stringify!($whole), || match (dims, keepdim) {
-                (None, false) => write_whole(context, x.input(), out.resizable()),
-                _ => write_into(context, Test::$test, x.input(), dims, keepdim, out.resizable()),
+                (None, false) => write_whole(context, x.input(), out.destination()),
+                _ => reduce(
+                    context, stringify!($whole), Test::$test, x.input(), dims, keepdim,
+                    out.destination()
+                ),
             })
         }
     };
@@ -100,7 +170,7 @@ reduction! {
     /// assert_eq!(laneops::any_dim(&context, &x, -1, false)?.as_slice::<bool>()?, [false, true]);
     /// # Ok::<(), laneops::Error>(())
     /// ```
-    Test::Any => any, any_out, any_dim, any_dim_out, any_dims, any_dims_out
+    Test::Any => any, any_out, any_dim, any_dim_out, any_dims, any_dims_out, is_any
 }
 
 reduction! {
@@ -114,11 +184,12 @@ reduction! {
     /// assert_eq!(laneops::all_dim(&context, &x, 0, false)?.as_slice::<bool>()?, [false, true]);
     /// # Ok::<(), laneops::Error>(())
     /// ```
-    Test::All => all, all_out, all_dim, all_dim_out, all_dims, all_dims_out
+    Test::All => all, all_out, all_dim, all_dim_out, all_dims, all_dims_out, is_all
 }
 
 reduction! {
-    /// Whether no element is NaN or infinite, as a bool of rank 0. It is true of integers and bools.
+    /// Whether no element is NaN or infinite, as a bool of rank 0. It is true of integers and
+    /// bools.
     ///
     /// ```
     /// use laneops::{Context, TensorView};
@@ -130,7 +201,7 @@ reduction! {
     /// ```
     Test::AllFinite =>
     all_finite, all_finite_out, all_finite_dim, all_finite_dim_out,
-    all_finite_dims, all_finite_dims_out
+    all_finite_dims, all_finite_dims_out, is_all_finite
 }
 
 /// Appends the result's sizes to `shape`, and returns the reduced dims as bits.
@@ -153,72 +224,81 @@ pub(super) fn shape(sizes: &[usize], dims: Option<&[isize]>, keepdim: bool) -> R
     Ok(shape)
 }
 
-fn allocate(
+fn reduce(
     context: &Context,
+    name: &'static str,
     test: Test,
     x: Input<'_>,
     dims: Option<&[isize]>,
     keepdim: bool,
-) -> Result<Tensor> {
+    out: Destination<'_>,
+) -> Result<()> {
     let mut sizes = Shape::default();
     let reduced = check(&x.layout.sizes, dims, keepdim, &mut sizes)?;
-    Tensor::written(context, Layout::contiguous(DType::Bool, &sizes)?, |out| {
-        run(context, test, x, reduced, out)
+    reduce_to(context, (name, test), x, (dims, keepdim), (reduced, &sizes), out)
+}
+
+/// `reduced` has the reduced dims as bits, and `sizes` are those of the result.
+#[inline(always)]
+fn reduce_to(
+    context: &Context,
+    (name, test): (&'static str, Test),
+    x: Input<'_>,
+    (dims, keepdim): (Option<&[isize]>, bool),
+    (reduced, sizes): (u32, &[usize]),
+    out: Destination<'_>,
+) -> Result<()> {
+    check_has_values(x.layout.dtype, "x")?;
+    let wanted = Wanted::new(truth_dtype(&out)?, sizes);
+    out.write(context.allocation_limit(), wanted, [x], #[inline(always)] |out| {
+        record!(
+            context, name, x.layout => out.layout, dims = dims, keepdim = keepdim.then_some(true)
+        );
+        let Some(engine) = context.engine() else {
+            return reference::reduce(test, x, reduced, out);
+        };
+        // Each test looks for the elements that decide it.
+        let Masks { magnitude, exponent } = MASKS[x.layout.dtype as usize];
+        let (mask, equals, miss) = match test {
+            Test::AllFinite if exponent == 0 => return execute::copy::fill(engine, out, 1),
+            _ if out.layout.numel == x.layout.numel && x.layout.numel > 1 => return test_each(
+                engine, test, x, out
+            ),
+            Test::Any => (magnitude, None, 0),
+            Test::All => (magnitude, Some(0), 1),
+            Test::AllFinite => (exponent, Some(exponent), 1),
+        };
+        execute::reduce::reduce(
+            engine,
+            &Predicate { width: x.layout.dtype.width(), mask, equals },
+            miss,
+            x,
+            reduced,
+            out,
+        );
     })
 }
 
-fn write_into(
-    context: &Context,
-    test: Test,
-    x: Input<'_>,
-    dims: Option<&[isize]>,
-    keepdim: bool,
-    out: Resizable<'_>,
-) -> Result<()> {
-    let mut sizes = Shape::default();
-    let reduced = check(&x.layout.sizes, dims, keepdim, &mut sizes)?;
-    write_shaped(context, test, x, reduced, &sizes, out)
-}
-
-#[inline(always)]
-fn write_shaped(
-    context: &Context,
-    test: Test,
-    x: Input<'_>,
-    reduced: u32,
-    sizes: &[usize],
-    out: Resizable<'_>,
-) -> Result<()> {
-    let dtype = out.layout.dtype;
-    ensure!(
-        matches!(dtype, DType::Bool | DType::U8),
-        DType,
-        "out",
-        "is {dtype}, but must be bool or u8"
-    );
-    run(context, test, x, reduced, out.resize(context, sizes, &[x])?);
-    Ok(())
-}
-
-/// Each test is a search for the elements that decide it.
-#[inline(always)]
-fn run(context: &Context, test: Test, x: Input<'_>, reduced: u32, out: Output<'_>) {
-    let Some(engine) = context.engine() else { return reference::reduce(test, x, reduced, out) };
-    let Masks { magnitude, exponent } = MASKS[x.layout.dtype as usize];
-    let (mask, equals, miss) = match test {
-        Test::Any => (magnitude, None, 0),
-        Test::All => (magnitude, Some(0), 1),
-        Test::AllFinite if exponent == 0 => return plan::copy::fill(engine, out, 1),
-        Test::AllFinite => (exponent, Some(exponent), 1),
+/// With nothing to reduce, a test is an elementwise operator, whose plans suit any two layouts.
+#[inline(never)]
+fn test_each(engine: Engine<'_>, test: Test, x: Input<'_>, out: Output<'_>) {
+    let (number, sign) = (x.layout.dtype.number(), x.layout.dtype.width().sign_bit());
+    let ranges = match (test, number) {
+        (Test::AllFinite, Number::Float(float)) => Ranges {
+            bounds: [0, sign].map(|zero| [zero, zero + float.infinity() - 1]),
+            negated: false,
+        },
+        _ => Ranges::nonzero(number),
     };
-    plan::reduce::reduce(
-        engine,
-        &Probe { width: x.layout.dtype.width(), mask, equals },
-        miss,
-        x,
-        reduced,
-        out,
-    );
+    let loops = x
+        .layout
+        .steps()
+        .zip(out.layout.steps())
+        .map(|((len, from), (_, to))| [len as isize, from, 0, 0, to]);
+    let (operation, starts) =
+        (Elementwise::InRanges(number.width(), ranges), [x.layout.origin, 0, 0, out.layout.origin]);
+    Job { operation, sources: [x.source; _], starts, loops: loops.collect(), in_place: [false; _] }
+        .run(engine, out.target);
 }
 
 /// Fields of an element, repeated to fill 64 bits.

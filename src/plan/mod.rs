@@ -1,25 +1,18 @@
-//! Turns shapes and strides into loop nests, splits them between threads, and picks kernels.
+//! Chooses how to do a call, from its loops and from what the backend can do.
 //!
-//! Plans touch only the elements of their tensors, never the gaps between them. Scratch memory is
-//! a few fixed buffers on the stack.
+//! A plan is plain data. It holds no tensor memory and no threads, so it can be printed, tested and
+//! [kept](cache) for the next call of the same shape.
 
-mod blocks;
+pub(crate) mod cache;
 pub(crate) mod copy;
-mod gather;
-pub(crate) mod random;
+pub(crate) mod map;
+mod nest;
+pub(crate) mod pool;
 pub(crate) mod reduce;
 pub(crate) mod repeat;
-mod search;
-mod shuffle;
-mod transpose;
-mod walk;
+pub(crate) mod tiles;
 
-pub(crate) use walk::Walk;
+pub(crate) use nest::{NestBuf, source_step, target_step};
 
-/// Scratch memory that starts on a cache line.
-#[repr(align(64))]
-struct Scratch<const BYTES: usize>([u8; BYTES]);
-
-impl<const BYTES: usize> Scratch<BYTES> {
-    const ZEROED: Self = Self([0; BYTES]);
-}
+#[cfg(test)]
+mod tests;

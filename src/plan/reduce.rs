@@ -1,160 +1,182 @@
-//! Splits a reduction into tiles of the output and steps through what is reduced.
+//! Reductions to a truth value.
 //!
-//! A tile's results are one mark each, a byte. Steps add hits to the marks, and stop early once
-//! every mark is a hit. Threads take whole tiles if there are enough, and steps of one tile if not.
+//! The results are cut into *tiles*, and what is reduced into *steps*. A *row* is the adjacent
+//! elements that share a result: the innermost loop if that is reduced, or else a single element.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use laneops_simd::{Axis, BLOCK, Capabilities};
 
-use laneops_simd::{Marks, Probe, Width};
+use super::cache::Cached;
+use super::{NestBuf, source_step};
 
-use super::gather::scatter;
-use super::search::{MAX_MARKS, STEP_BYTES, Search};
-use super::{Scratch, Walk, copy};
-use crate::context::Engine;
-use crate::parallel::{Team, lock};
-use crate::tensor::{Input, Output};
+/// The most results in a tile.
+pub(crate) const MAX_RESULTS: usize = 8192;
 
-/// Writes `miss` where no element that is reduced is a hit, and its opposite elsewhere. Bit `d` of
-/// `dims` is set if dim `d` is reduced; `out` may have those dims or lack them.
-#[inline(always)]
-pub(crate) fn reduce(
-    engine: Engine<'_>,
-    probe: &Probe,
-    miss: u8,
-    x: Input<'_>,
-    dims: u32,
-    mut out: Output<'_>,
-) {
-    let bytes = x.layout.bytes();
-    if out.layout.numel == 1 && x.layout.contiguous && bytes < engine.profile.parallel_reduce_bytes
-    {
-        out.target.bytes(0, 1)[0] =
-            miss ^ u8::from(engine.kernels.find(probe, x.source.bytes(0, bytes)));
-    } else if bytes == 0 {
-        copy::fill(engine, out, miss.into());
-    } else {
-        reduce_in_tiles(engine, probe, miss, x, dims, out);
-    }
+/// The input that a step reads, before a look at whether all results are decided.
+pub(crate) const STEP_BYTES: usize = 256 << 10;
+
+pub(crate) const FOLD_BYTES: usize = 8192;
+pub(crate) const STAGE_BYTES: usize = 16 << 10;
+
+/// Rows of this many bytes are scanned as fast on their own as folded.
+const LONG_ROW: usize = 512;
+
+/// A kernel call that reads fewer bytes costs more than copying them next to others.
+const SMALL_CALL: usize = 64;
+
+// The tag comes first and the first variant's is zero, as `Cached::BLANK` needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Strategy {
+    /// Scans each row.
+    Scan,
+    /// Short rows lie side by side, and so do further reduced copies of them. ORs those together,
+    /// then scans the rows of the result.
+    Fold,
+    /// The pieces are small and scattered, so they are copied together first.
+    Staged { rows_inside: bool },
 }
 
-#[inline(never)]
-fn reduce_in_tiles(
-    engine: Engine<'_>,
-    probe: &Probe,
-    miss: u8,
-    x: Input<'_>,
-    dims: u32,
-    mut out: Output<'_>,
-) {
-    // A broadcast dim is read once. If it is kept, its results are `spread` afterwards.
-    let (mut kept, mut reduced, mut spread) =
-        (Walk::at(0, out.layout.origin), Walk::at(x.layout.origin, 0), Walk::at(0, 0));
-    let mut out_steps = out.layout.steps().map(|(_, step)| step);
-    for (dim, &len) in x.layout.sizes.iter().enumerate().filter(|&(_, &len)| len > 1) {
-        match (dims >> dim & 1 == 1, x.layout.step(dim)) {
-            (true, 0) => {}
-            (true, step) => reduced.push(len, step, 0),
-            (false, 0) => spread.push(len, 0, out_steps.next().unwrap_or_default()),
-            (false, step) => kept.push(len, step, out_steps.next().unwrap_or_default()),
-        }
-    }
-    reduced.sort_by(|axis| axis.source);
-    kept.source = std::mem::take(&mut reduced.source);
-    kept.sort_by(|axis| axis.source);
+#[derive(Debug)]
+pub(crate) struct ReducePlan {
+    /// The loops over the results. Its offsets count from those of the call.
+    pub kept: NestBuf,
+    /// The loops over what is behind one result.
+    pub reduced: NestBuf,
+    /// The kept loops that stay in place in the source. They are read once, and copied afterwards.
+    pub spread: NestBuf,
+    pub strategy: Strategy,
+    /// The bytes in an element.
+    pub size: usize,
+    /// The elements in a row.
+    row: usize,
+}
 
-    let search = Search::new(engine.kernels, probe, x.source, &kept, &reduced);
-    let bytes = kept.count() * reduced.count() * probe.width.bytes();
-    let team = engine.threads.team(bytes, engine.profile.parallel_reduce_bytes);
-    let step_bytes = team.map_or(STEP_BYTES, |team| team.piece(bytes).min(STEP_BYTES));
-    let steps = Steps { search, reduced: &reduced, miss, step_bytes };
-    let write_out = |marks: &[u8], tile: Walk, out: &mut Output<'_>| {
-        scatter(engine.kernels, marks, out.target.reborrow(), tile, spread.axes(), 1);
+impl Cached for ReducePlan {
+    const BLANK: Self = Self {
+        kept: NestBuf::at(0, 0),
+        reduced: NestBuf::at(0, 0),
+        spread: NestBuf::at(0, 0),
+        strategy: Strategy::Scan,
+        size: 0,
+        row: 0,
     };
+}
 
-    // Marks that go straight to the output need no scratch memory, and one step needs no tiles.
-    let in_one_go =
-        team.is_none() && kept.packs(1) && spread.axes().is_empty() && search.is_one_row_each();
-    let marks_per_tile = if in_one_go {
-        usize::MAX
-    } else {
-        search.marks_per_tile(team.map(|team| team.piece(kept.count())))
-    };
-    let tiles = kept.tiles(marks_per_tile);
-    match team {
-        Some(team) if team.evens_out(tiles.len()) || reduced.axes().is_empty() => {
-            let out = Mutex::new(out);
-            team.run(tiles, |tile| {
-                let marks = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];
-                search.with_scratch(marks.len(), |folded| steps.run(&tile, marks, folded));
-                write_out(marks, tile, &mut lock(&out));
-            });
-        }
-        _ => search.with_scratch(kept.count(), |folded| {
-            for tile in tiles {
-                let mut run = |marks: &mut [u8]| match team {
-                    Some(team) => steps.share(team, &tile, marks, folded),
-                    None => steps.run(&tile, marks, folded),
-                };
-                if tile.packs(1) && spread.axes().is_empty() {
-                    run(out.target.bytes(tile.target, tile.count()));
-                } else {
-                    let marks = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];
-                    run(marks);
-                    write_out(marks, tile, &mut out);
-                }
-            }
-        }),
+/// A tile and a step as the kernels see them.
+pub(crate) struct Geometry<'a> {
+    pub row_bytes: usize,
+    /// The innermost kept loop.
+    pub across: Axis,
+    /// The reduced loops outside the row.
+    pub down: &'a [Axis],
+}
+
+impl<'a> Geometry<'a> {
+    pub(crate) fn new(size: usize, kept: &NestBuf, reduced: &'a NestBuf) -> Self {
+        let has_row = reduced.axis(0).source == size as isize;
+        let row_bytes = if has_row { reduced.axis(0).len * size } else { size };
+        let across = kept
+            .axes()
+            .first()
+            .copied()
+            .unwrap_or(Axis { source: row_bytes as isize, ..Axis::ONCE });
+        Self { row_bytes, across, down: reduced.outer(has_row.into()).axes }
+    }
+
+    fn rows_adjacent(&self) -> bool {
+        self.across.source == self.row_bytes as isize
+    }
+
+    /// Whether the fold kernel takes these rows.
+    pub(crate) fn folds(&self, capabilities: Capabilities) -> bool {
+        let len = self.across.len * self.row_bytes;
+        let vector = usize::from(capabilities.vector_bytes).min(2 * BLOCK);
+        let foldable = |down: &Axis| len >= vector || down.source == len as isize;
+        self.rows_adjacent() && self.row_bytes < LONG_ROW && self.down.first().is_some_and(foldable)
     }
 }
 
-struct Steps<'a> {
-    search: Search<'a>,
-    reduced: &'a Walk,
-    miss: u8,
-    step_bytes: usize,
-}
-
-impl Steps<'_> {
-    fn of(&self, tile: &Walk) -> impl ExactSizeIterator<Item = Walk> + Send {
-        self.reduced.tiles(self.search.positions_per_step(tile.count(), self.step_bytes))
-    }
-
-    fn mark(&self, tile: &Walk, step: &Walk, bytes: &mut [u8], merge: bool, folded: &mut [u8]) {
-        self.search.mark(tile, step, Marks { bytes, miss: self.miss, merge }, folded);
-    }
-
-    fn all_hit(&self, marks: &[u8]) -> bool {
-        let misses = Probe { equals: (self.miss == 0).then_some(0), ..Probe::nonzero(Width::W1) };
-        !self.search.kernels.find(&misses, marks)
-    }
-
-    fn run(&self, tile: &Walk, marks: &mut [u8], folded: &mut [u8]) {
-        for (index, step) in self.of(tile).enumerate() {
-            if index > 0 && self.all_hit(marks) {
-                return;
+impl ReducePlan {
+    /// A loop of `axes` is reduced if it stays in place in the target.
+    pub(crate) fn new(axes: &[Axis], size: usize, capabilities: Capabilities) -> Self {
+        let Self { mut kept, mut reduced, mut spread, .. } = Self::BLANK;
+        for &axis in axes {
+            match (axis.source, axis.target) {
+                (0, 0) => {}
+                (_, 0) => reduced.extend(&[axis]),
+                (0, _) => spread.extend(&[axis]),
+                _ => kept.extend(&[axis]),
             }
-            self.mark(tile, &step, marks, index > 0, folded);
+        }
+        reduced.sort_by(source_step);
+        kept.source = std::mem::take(&mut reduced.source);
+        kept.sort_by(source_step);
+
+        let geometry = Geometry::new(size, &kept, &reduced);
+        let line = geometry.across.len * geometry.row_bytes;
+        let (strategy, call_bytes) = if geometry.folds(capabilities) {
+            (Strategy::Fold, line * geometry.down[0].len * kept.axis(1).len)
+        } else if geometry.rows_adjacent() || geometry.row_bytes >= BLOCK {
+            (Strategy::Scan, line)
+        } else {
+            (Strategy::Scan, 0)
+        };
+        let scattered =
+            call_bytes < SMALL_CALL && kept.count() * reduced.count() * size >= 4 * SMALL_CALL;
+        let rows_inside = kept.axes().is_empty() || reduced.axis(0).source < kept.axis(0).source;
+        let strategy = if scattered { Strategy::Staged { rows_inside } } else { strategy };
+        let row = geometry.row_bytes / size;
+        Self { kept, reduced, spread, strategy, size, row }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        match self.strategy {
+            Strategy::Scan => "scan",
+            Strategy::Fold => "fold",
+            Strategy::Staged { .. } => "staged scan",
         }
     }
 
-    /// Takes the first step alone, since an early hit would not repay waking the team.
-    fn share(&self, team: Team<'_>, tile: &Walk, marks: &mut [u8], folded: &mut [u8]) {
-        let mut steps = self.of(tile);
-        steps.next().into_iter().for_each(|first| self.mark(tile, &first, marks, false, folded));
-        if steps.len() == 0 || self.all_hit(marks) {
-            return;
-        }
-        let (shared, decided) = (Mutex::new(marks), AtomicBool::new(false));
-        team.run(steps.take_while(|_| !decided.load(Relaxed)), |step| {
-            let own = &mut Scratch::<MAX_MARKS>([0; _]).0[..tile.count()];
-            own.copy_from_slice(&lock(&shared));
-            self.search.with_scratch(own.len(), |folded| self.mark(tile, &step, own, true, folded));
-            let mut shared = lock(&shared);
-            for (mark, own) in shared.iter_mut().zip(own) {
-                *mark = self.miss ^ ((*mark ^ self.miss) | (*own ^ self.miss));
+    /// Whether each result is the scan of a single row.
+    pub(crate) fn is_one_row_each(&self) -> bool {
+        self.strategy == Strategy::Scan && self.row == self.reduced.count()
+    }
+
+    /// `wanted` is what threads would like, which is granted where tiles stay efficient.
+    pub(crate) fn results_per_tile(&self, wanted: Option<usize>) -> usize {
+        let (size, depth, wanted) =
+            (self.size, self.reduced.count(), wanted.unwrap_or(MAX_RESULTS));
+        let most = match self.strategy {
+            Strategy::Scan => wanted,
+            Strategy::Fold => {
+                // A batch is read in order only if one step takes all of its rows.
+                let whole = (STEP_BYTES / size / depth).min(wanted);
+                (FOLD_BYTES / (self.row * size)).min(whole.max(self.kept.axis(0).len))
             }
-            decided.store(self.all_hit(&shared), Relaxed);
-        });
+            Strategy::Staged { rows_inside: true } => STAGE_BYTES / size / depth,
+            Strategy::Staged { rows_inside: false } => {
+                (STAGE_BYTES / size / depth.min(8)).min(FOLD_BYTES / size)
+            }
+        };
+        most.clamp(1, MAX_RESULTS)
+    }
+
+    /// The reduced positions in a step of about `bytes`, for a tile of `results`.
+    pub(crate) fn positions_per_step(&self, results: usize, bytes: usize) -> usize {
+        let elements = bytes / self.size;
+        match self.strategy {
+            Strategy::Scan => (elements / results).max(self.row.min(elements)),
+            Strategy::Fold => (elements / results).max(self.row),
+            Strategy::Staged { .. } => STAGE_BYTES / self.size / results,
+        }
+    }
+
+    /// The bytes that folding a tile of `results` takes.
+    pub(crate) fn fold_bytes(&self, results: usize) -> usize {
+        match self.strategy {
+            Strategy::Scan => 0,
+            Strategy::Fold => (results * self.row * self.size).min(FOLD_BYTES),
+            Strategy::Staged { .. } => FOLD_BYTES,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::checked::{self, CheckedCastError};
 
-use super::{Layout, Storage, StorageMut, TensorBase, unlimited};
+use super::{Layout, Storage, StorageMut, TensorBase};
 use crate::dtype::Element;
 use crate::error::{Error, Result, ensure, error, named};
 
@@ -47,15 +47,33 @@ impl<S: Storage> TensorBase<S> {
 }
 
 impl<S: StorageMut> TensorBase<S> {
-    /// Like [`as_slice`](Self::as_slice), to write. A tensor that shares its memory first copies it.
+    /// Like [`as_slice`](Self::as_slice), to write. A tensor that shares its memory first copies
+    /// it.
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
         named("as_mut_slice", || {
             check_contiguous(&self.layout)?;
             self.layout.check_element::<T>()?;
-            let bytes =
-                self.storage.writable(&unlimited(), 0)?.target.into_bytes(0, self.layout.span);
-            checked::try_cast_slice_mut(bytes).map_err(cast_error)
+            checked::try_cast_slice_mut(self.span_mut()?).map_err(cast_error)
         })
+    }
+
+    /// Like [`as_bytes`](Self::as_bytes), to write. It is an error for a view of Rust `bool`s,
+    /// which must stay 0 or 1.
+    pub fn as_mut_bytes(&mut self) -> Result<&mut [u8]> {
+        named("as_mut_bytes", || {
+            self.as_bytes()?;
+            ensure!(
+                !self.storage.holds_bools(),
+                DType,
+                "self",
+                "views Rust bools; use as_mut_slice"
+            );
+            self.span_mut()
+        })
+    }
+
+    fn span_mut(&mut self) -> Result<&mut [u8]> {
+        Ok(self.storage.writable(usize::MAX, 0)?.target.into_initialised(self.layout.span))
     }
 }
 

@@ -51,10 +51,22 @@ impl<'a> TensorView<'a> {
     /// Views foreign memory. `data` points to the element at index zero and may have any
     /// alignment. Strides count elements, and `None` means row-major.
     ///
+    /// ```
+    /// use laneops::{DType, TensorView};
+    ///
+    /// let data = [1i32, 2, 3, 4];
+    /// // SAFETY: the two elements are in `data`, which outlives the view.
+    /// let odd = unsafe {
+    ///     TensorView::from_raw_parts(data.as_ptr().cast(), DType::I32, &[2], Some(&[2]))
+    /// }?;
+    /// assert_eq!(odd.to_vec::<i32>()?, [1, 3]);
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
+    ///
     /// # Safety
     ///
     /// The elements lie in one allocation, are initialised, and are not written during `'a`.
-    /// Bytes between them are never touched.
+    /// Bytes between them never affect a result, and another thread may be writing those.
     pub unsafe fn from_raw_parts(
         data: *const u8,
         dtype: DType,
@@ -76,9 +88,10 @@ impl<'a> TensorViewMut<'a> {
     ///
     /// # Safety
     ///
-    /// The elements lie in one allocation, are initialised and writable, and nothing else touches
-    /// them during `'a`. They may overlap another raw view that is only passed to the same calls,
-    /// which then return an error. A bool element may be left with any value that an input held.
+    /// The elements lie in one allocation, are writable, and nothing else touches them during
+    /// `'a`. They may be uninitialised as long as the view is only an operator's output. They may
+    /// overlap another raw view that is only passed to the same calls, which then work in place or
+    /// return an error. A bool element may be left with any value that an input held.
     pub unsafe fn from_raw_parts(
         data: *mut u8,
         dtype: DType,

@@ -1,6 +1,7 @@
 //! Where a tensor's elements lie.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use super::shape::{MAX_RANK, Shape, check_rank, fits, padded};
 use crate::dtype::DType;
@@ -9,8 +10,8 @@ use crate::error::{Result, ensure, error};
 /// Dims from outermost to innermost. Only the first `rank` count.
 pub(crate) type DimOrder = [u8; MAX_RANK];
 
-const ROW_MAJOR: DimOrder = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-const CHANNELS_LAST: DimOrder = [0, 2, 3, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+pub(super) const ROW_MAJOR: DimOrder = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+pub(super) const CHANNELS_LAST: DimOrder = [0, 2, 3, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 
 /// A dtype, sizes and strides, checked so that no offset overflows.
 #[derive(Clone, Debug)]
@@ -34,8 +35,19 @@ impl Layout {
         Self::dense(dtype, sizes, ROW_MAJOR)
     }
 
-    /// `sizes` has rank 4.
+    /// One element, and no dims.
+    pub(crate) fn scalar(dtype: DType) -> Self {
+        Extent { numel: 1, origin: 0, span: dtype.size(), contiguous: true }.layout(dtype, &[], &[])
+    }
+
+    /// One dim, and no elements.
+    #[inline]
+    pub(crate) fn empty(dtype: DType) -> Self {
+        Extent { numel: 0, origin: 0, span: 0, contiguous: true }.layout(dtype, &[0], &[1])
+    }
+
     pub(crate) fn channels_last(dtype: DType, sizes: &[usize]) -> Result<Self> {
+        ensure!(sizes.len() == 4, Shape, "sizes", "{sizes:?} must have 4 dims to be channels-last");
         Self::dense(dtype, sizes, CHANNELS_LAST)
     }
 
@@ -46,7 +58,10 @@ impl Layout {
             strides[dim] = step as isize;
             step *= sizes[dim].max(1);
         }
-        Ok(Self { order: Some(order), ..Self::strided(dtype, sizes, &strides[..sizes.len()])? })
+        let (numel, order) = (sizes.iter().product::<usize>(), Some(order));
+        let contiguous = numel == 0 || is_row_major(sizes, &strides);
+        let (sizes, span) = (Shape::of(sizes), numel * dtype.size());
+        Ok(Self { dtype, sizes, strides, order, numel, origin: 0, span, contiguous })
     }
 
     pub(crate) fn strided(dtype: DType, sizes: &[usize], strides: &[isize]) -> Result<Self> {
@@ -62,6 +77,24 @@ impl Layout {
     #[inline]
     pub(crate) fn step(&self, dim: usize) -> isize {
         if self.sizes[dim] > 1 { self.strides[dim] * self.dtype.size() as isize } else { 0 }
+    }
+
+    /// The [`step`](Self::step) for `dim` of a tensor of `rank` that this one is broadcast to.
+    #[inline]
+    pub(crate) fn broadcast_step(&self, dim: usize, rank: usize) -> isize {
+        (dim + self.sizes.len()).checked_sub(rank).map_or(0, |own| self.step(own))
+    }
+
+    /// A `range` of one dim, and the bytes by which its lowest element lies after this one's.
+    pub(crate) fn narrowed(&self, dim: usize, range: Range<usize>) -> (Self, usize) {
+        let mut sizes = self.sizes;
+        sizes.as_mut()[dim] = range.len();
+        let part = Self::strided(self.dtype, &sizes, self.strides())
+            .expect("a part reaches less far than the whole");
+        let first =
+            self.origin.wrapping_add_signed(self.step(dim).wrapping_mul(range.start as isize));
+        let skipped = if part.numel == 0 { 0 } else { first - part.origin };
+        (part, skipped)
     }
 
     /// The size and byte stride of each dim that has more than one element, outermost first.
@@ -171,6 +204,15 @@ impl Extent {
         let (sizes, strides) = (Shape::of(sizes), padded(&strides[..sizes.len()]));
         Layout { dtype, sizes, strides, order: None, numel, origin, span, contiguous }
     }
+}
+
+fn is_row_major(sizes: &[usize], strides: &[isize]) -> bool {
+    let mut next = 1;
+    sizes.iter().zip(&strides[..sizes.len()]).rev().all(|(&size, &stride)| {
+        let follows = size == 1 || stride == next;
+        next *= size as isize;
+        follows
+    })
 }
 
 #[inline(always)]

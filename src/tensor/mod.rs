@@ -1,26 +1,31 @@
 //! Tensors: a layout over borrowed or owned memory.
 
 mod access;
+mod destination;
 #[allow(unsafe_code)]
 mod foreign;
+#[allow(unsafe_code)]
+mod fresh;
 mod layout;
 #[cfg(feature = "ndarray")]
 #[allow(unsafe_code)]
 mod ndarray;
-mod operand;
 mod overlap;
 mod shape;
 mod storage;
+mod views;
 mod wrap;
 
 use std::fmt;
 
+pub(crate) use destination::{Destination, Input, Measurement, Order, Output, Wanted};
+pub use fresh::advise_huge_pages;
 pub(crate) use layout::Layout;
-pub(crate) use operand::{Input, Output, Resizable};
 pub use shape::{MAX_RANK, Shape};
+pub(crate) use shape::{dim_set, wrap_dim};
+pub(crate) use storage::check_allocation;
 pub use storage::{Borrowed, BorrowedMut, Owned, Storage, StorageMut};
 
-use crate::context::Context;
 use crate::dtype::DType;
 use crate::error::{Result, named};
 
@@ -36,6 +41,21 @@ pub type TensorViewMut<'a> = TensorBase<BorrowedMut<'a>>;
 pub type Tensor = TensorBase<Owned>;
 
 /// What [`Tensor`], [`TensorView`] and [`TensorViewMut`] have in common.
+///
+/// ```
+/// use laneops::{DType, Dynamism, Tensor};
+///
+/// let mut x =
+///     Tensor::from_vec(vec![1u8, 2, 3, 4, 5, 6], &[2, 3])?.with_dynamism(Dynamism::Static);
+/// assert_eq!((x.dtype(), x.rank(), x.numel(), x.dynamism()), (DType::U8, 2, 6, Dynamism::Static));
+/// assert_eq!((x.sizes(), x.strides()), (&[2, 3][..], &[3, 1][..]));
+/// assert!(x.is_contiguous() && !x.is_channels_last());
+/// x.view_mut()?.as_mut_slice::<u8>()?[0] = 9;
+/// x.as_mut_bytes()?[1] = 8;
+/// assert_eq!(x.view().as_slice::<u8>()?, [9, 8, 3, 4, 5, 6]);
+/// assert_eq!((x.as_bytes()?, x.as_bytes()?.as_ptr()), (x.as_slice_memory_order()?, x.as_ptr()));
+/// # Ok::<(), laneops::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct TensorBase<S> {
     layout: Layout,
@@ -123,50 +143,24 @@ impl<S: StorageMut> TensorBase<S> {
         Self { dynamism, ..self }
     }
 
-    /// Changes the shape, as an `_out` call would. The bytes stay where they are.
-    pub fn resize(&mut self, context: &Context, sizes: &[usize]) -> Result<()> {
-        named("resize", || self.resizable().resize(context, sizes, &[]).map(drop))
-    }
-
     /// A view that writes the same elements. A [`Tensor`] that shares its memory first copies it.
     pub fn view_mut(&mut self) -> Result<TensorViewMut<'_>> {
-        let storage = named("view_mut", || self.storage.writable(&unlimited(), 0))?;
+        let storage = named("view_mut", || self.storage.writable(usize::MAX, 0))?;
         Ok(TensorBase { layout: self.layout.clone(), dynamism: Dynamism::Static, storage })
     }
 
     #[inline]
-    pub(crate) fn resizable(&mut self) -> Resizable<'_> {
-        Resizable { layout: &mut self.layout, dynamism: self.dynamism, storage: &mut self.storage }
-    }
-}
-
-/// The context for copying memory that already exists, which no limit can reasonably forbid.
-fn unlimited() -> Context {
-    Context::plain().with_allocation_limit(usize::MAX)
-}
-
-impl Tensor {
-    /// A tensor of zeros.
-    pub(crate) fn zeroed(context: &Context, layout: Layout) -> Result<Self> {
-        context.check_allocation(layout.span as u128, "sizes")?;
-        overlap::check_distinct(&layout)?;
-        Ok(Self {
-            storage: Owned::zeroed(context, layout.span)?,
-            layout,
-            dynamism: Dynamism::Bounded,
-        })
-    }
-
-    /// A new tensor, which `write` fills.
-    pub(crate) fn written(
-        context: &Context,
-        layout: Layout,
-        write: impl FnOnce(Output<'_>),
-    ) -> Result<Self> {
-        let sizes = layout.sizes;
-        let mut tensor = Self::zeroed(context, layout)?;
-        write(tensor.resizable().resize(context, &sizes, &[])?);
-        Ok(tensor)
+    pub(crate) fn destination(&mut self) -> Destination<'_> {
+        if self.storage.measurement().is_some() {
+            return Destination::Measured(
+                self.storage.measurement().expect("it has just been seen"),
+            );
+        }
+        Destination::Existing {
+            layout: &mut self.layout,
+            dynamism: self.dynamism,
+            storage: &mut self.storage,
+        }
     }
 }
 

@@ -59,7 +59,8 @@ impl<S: Storage> TensorBase<S> {
     pub fn as_ndarray<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
         named("as_ndarray", || {
             let (shape, lowest) = self.ndarray_parts::<T>()?;
-            // SAFETY: the elements lie in the storage, are aligned and valid, and stay borrowed with `self`.
+            // SAFETY: the elements lie in the storage, are aligned and valid, and stay borrowed
+            // with `self`.
             Ok(self.orient(unsafe { ArrayView::from_shape_ptr(shape, lowest) }))
         })
     }
@@ -96,7 +97,17 @@ impl<S: Storage> TensorBase<S> {
 }
 
 impl<S: StorageMut> TensorBase<S> {
-    /// Like [`as_ndarray`](Self::as_ndarray), to write. A tensor that shares its memory first copies it.
+    /// Like [`as_ndarray`](Self::as_ndarray), to write. A tensor that shares its memory first
+    /// copies it.
+    ///
+    /// ```
+    /// use laneops::Tensor;
+    ///
+    /// let mut x = Tensor::from_vec(vec![1, 2, 3, 4], &[2, 2])?;
+    /// x.as_ndarray_mut::<i32>()?[[1, 0]] = 9;
+    /// assert_eq!(x.as_slice::<i32>()?, [1, 2, 9, 4]);
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
     pub fn as_ndarray_mut<T: Element>(&mut self) -> Result<ArrayViewMutD<'_, T>> {
         named("as_ndarray_mut", || {
             let view = self.view_mut()?;

@@ -30,7 +30,8 @@ fn check_interleaved(layout: &Layout) -> Result<()> {
     let (sizes, strides) = (layout.sizes, layout.strides());
     let (mut budget, buffer) = (BUDGET, &mut [Term::default(); MAX_RANK]);
     let terms = collect(buffer, layout.steps());
-    // The outermost dim on which two colliding indices differ moves forward, and the rest either way.
+    // The outermost dim on which two colliding indices differ moves forward, and the rest either
+    // way.
     let collides = layout.bytes() > layout.span
         || (0..terms.len()).any(|first| {
             let mut moves = [Term::default(); MAX_RANK];

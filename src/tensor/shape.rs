@@ -28,6 +28,35 @@ impl Shape {
         Self { rank: sizes.len(), sizes: padded(sizes) }
     }
 
+    pub(crate) fn joined(front: &[usize], back: &[usize]) -> Result<Self> {
+        let (mut shape, rank) = (Self::new(front)?, front.len() + back.len());
+        ensure!(rank <= MAX_RANK, Shape, "sizes", "rank {rank} is past the limit of {MAX_RANK}");
+        back.iter().for_each(|&size| shape.push(size));
+        Ok(shape)
+    }
+
+    /// Whether repeating dims of size 1, and adding dims in front, can give `sizes`.
+    pub(crate) fn broadcasts_to(&self, sizes: &[usize]) -> bool {
+        self.rank <= sizes.len()
+            && self
+                .iter()
+                .rev()
+                .zip(sizes.iter().rev())
+                .all(|(&own, &size)| own == size || own == 1)
+    }
+
+    /// The shape that both broadcast to, if there is one.
+    pub(crate) fn broadcast(&self, other: &Self) -> Option<Self> {
+        let (mut longer, shorter) =
+            if self.rank >= other.rank { (*self, other) } else { (*other, self) };
+        for (size, &own) in
+            longer.as_mut().iter_mut().rev().zip(shorter.iter().rev()).filter(|(_, own)| **own != 1)
+        {
+            *size = (*size == own || *size == 1).then_some(own)?;
+        }
+        Some(longer)
+    }
+
     pub(crate) fn push(&mut self, size: usize) {
         self.sizes[self.rank] = size;
         self.rank += 1;
@@ -42,6 +71,28 @@ impl Shape {
         ensure!(fits(&self, 1), Overflow, argument, "sizes {self:?} have too many elements");
         Ok(self)
     }
+}
+
+/// Counts a negative `dim` from the end. A tensor of rank 0 takes 0 and -1.
+#[inline]
+pub(crate) fn wrap_dim(dim: isize, rank: usize, argument: &'static str) -> Result<usize> {
+    let dims = rank.max(1) as isize;
+    ensure!((-dims..dims).contains(&dim), Dim, argument, "{dim} is out of range for rank {rank}");
+    Ok(if dim < 0 { dim + dims } else { dim } as usize)
+}
+
+/// The dims as a set of bits. None may come twice.
+pub(crate) fn dim_set(dims: &[isize], rank: usize, argument: &'static str) -> Result<u32> {
+    dims.iter().try_fold(0, |set, &dim| {
+        let wrapped = wrap_dim(dim, rank, argument)?;
+        ensure!(
+            set >> wrapped & 1 == 0,
+            InvalidArgument,
+            argument,
+            "dim {wrapped} comes twice in {dims:?}"
+        );
+        Ok(set | 1 << wrapped)
+    })
 }
 
 #[inline(always)]

@@ -1,13 +1,14 @@
 //! The memory behind a tensor.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::BoxBytes;
 use laneops_simd::{Source, Target};
 
-use crate::context::Context;
+use super::{Measurement, advise_huge_pages};
 use crate::dtype::Element;
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, ensure, error};
 
 /// Memory that a tensor can read: [`Borrowed`], [`BorrowedMut`] or [`Owned`].
 pub trait Storage: Read {}
@@ -28,8 +29,14 @@ pub trait Write: Read {
     /// The bytes that a resize may use.
     fn capacity(&self) -> usize;
 
-    /// Makes the memory this tensor's alone and at least `bytes` long, keeping what it holds.
-    fn writable(&mut self, context: &Context, bytes: usize) -> Result<BorrowedMut<'_>>;
+    /// Makes the memory this tensor's alone and at least `bytes` long, keeping what it holds. It
+    /// allocates no more than `limit`.
+    fn writable(&mut self, limit: usize, bytes: usize) -> Result<BorrowedMut<'_>>;
+
+    #[allow(private_interfaces)]
+    fn measurement(&self) -> Option<&Measurement> {
+        None
+    }
 }
 
 /// The storage of a [`TensorView`](crate::TensorView).
@@ -46,6 +53,8 @@ pub struct BorrowedMut<'a> {
     pub(super) holds_bools: bool,
     /// Zero if the gaps between the elements belong to someone else.
     pub(super) capacity: usize,
+    /// If set, there is no memory, and an operator only notes here what its result would be.
+    pub(super) measurement: Option<&'a Measurement>,
 }
 
 /// The storage of a [`Tensor`](crate::Tensor).
@@ -58,16 +67,48 @@ struct Buffer {
     end: usize,
 }
 
-const ALIGNMENT: usize = 64;
+pub(super) const ALIGNMENT: usize = 64;
+
+pub(crate) fn check_allocation(limit: usize, bytes: u128, argument: &'static str) -> Result<()> {
+    ensure!(
+        bytes <= limit as u128,
+        OutOfMemory,
+        argument,
+        "{bytes} bytes is past the allocation limit of {limit}"
+    );
+    Ok(())
+}
+
+pub(super) fn refused(bytes: usize) -> Error {
+    error!(OutOfMemory, "sizes", "the system refused {bytes} bytes")
+}
 
 impl Owned {
-    pub(super) fn zeroed(context: &Context, len: usize) -> Result<Self> {
-        context.check_allocation(len as u128, "sizes")?;
+    pub(super) fn zeroed(limit: usize, len: usize) -> Result<Self> {
+        check_allocation(limit, len as u128, "sizes")?;
         // The system hands out zeroed pages for free, but only at its own alignment.
-        let allocation = bytemuck::try_zeroed_slice_box::<u8>(len + ALIGNMENT - 1)
-            .map_err(|()| error!(OutOfMemory, "sizes", "the system refused {len} bytes"))?;
+        let allocation =
+            bytemuck::try_zeroed_slice_box::<u8>(len + ALIGNMENT - 1).map_err(|()| refused(len))?;
+        advise_huge_pages(allocation.as_ptr(), len);
         let start = allocation.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Ok(Self(Arc::new(Buffer { allocation: allocation.into(), start, end: start + len })))
+        Ok(Self::within(allocation.into(), start..start + len))
+    }
+
+    pub(super) fn within(allocation: BoxBytes, Range { start, end }: Range<usize>) -> Self {
+        Self(Arc::new(Buffer { allocation, start, end }))
+    }
+
+    /// The whole allocation as a vector of `len` elements, if it is one and nothing shares it.
+    pub(super) fn take_vec<T: Element>(&mut self, len: usize) -> Option<Vec<T>> {
+        let buffer = Arc::get_mut(&mut self.0)?;
+        let is_vector = buffer.allocation.layout() == std::alloc::Layout::array::<T>(len).ok()?
+            && buffer.start == 0;
+        is_vector.then(|| {
+            T::from_box_bytes(std::mem::replace(
+                &mut buffer.allocation,
+                Box::<[u8]>::default().into(),
+            ))
+        })
     }
 
     pub(super) fn adopt<T: Element>(data: Vec<T>) -> Self {
@@ -77,8 +118,8 @@ impl Owned {
 
     #[cold]
     #[inline(never)]
-    fn reallocate(&mut self, context: &Context, bytes: usize) -> Result<BorrowedMut<'_>> {
-        let mut copy = Self::zeroed(context, bytes.max(self.capacity()))?;
+    fn reallocate(&mut self, limit: usize, bytes: usize) -> Result<BorrowedMut<'_>> {
+        let mut copy = Self::zeroed(limit, bytes.max(self.capacity()))?;
         copy.bytes_mut()[..self.capacity()].copy_from_slice(self.bytes());
         *self = copy;
         Ok(self.lend())
@@ -91,7 +132,7 @@ impl Owned {
 
     /// Empty while a clone shares the buffer.
     #[inline]
-    fn bytes_mut(&mut self) -> &mut [u8] {
+    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
         let own = Arc::get_mut(&mut self.0);
         own.and_then(|own| own.allocation.get_mut(own.start..own.end)).unwrap_or_default()
     }
@@ -99,7 +140,12 @@ impl Owned {
     #[inline]
     fn lend(&mut self) -> BorrowedMut<'_> {
         let bytes = self.bytes_mut();
-        BorrowedMut { capacity: bytes.len(), target: Target::new(bytes), holds_bools: false }
+        BorrowedMut {
+            capacity: bytes.len(),
+            target: Target::new(bytes),
+            holds_bools: false,
+            measurement: None,
+        }
     }
 }
 
@@ -146,11 +192,18 @@ impl Read for Owned {
 }
 
 impl Write for BorrowedMut<'_> {
+    #[inline]
+    #[allow(private_interfaces)]
+    fn measurement(&self) -> Option<&Measurement> {
+        self.measurement
+    }
+
     fn capacity(&self) -> usize {
         self.capacity
     }
 
-    fn writable(&mut self, _: &Context, bytes: usize) -> Result<BorrowedMut<'_>> {
+    #[inline]
+    fn writable(&mut self, _: usize, bytes: usize) -> Result<BorrowedMut<'_>> {
         let capacity = self.capacity;
         ensure!(
             bytes <= capacity,
@@ -167,9 +220,9 @@ impl Write for Owned {
         self.0.end - self.0.start
     }
 
-    fn writable(&mut self, context: &Context, bytes: usize) -> Result<BorrowedMut<'_>> {
+    fn writable(&mut self, limit: usize, bytes: usize) -> Result<BorrowedMut<'_>> {
         if bytes > self.capacity() || Arc::strong_count(&self.0) > 1 {
-            return self.reallocate(context, bytes);
+            return self.reallocate(limit, bytes);
         }
         // Nothing else can clone the buffer while `self` is borrowed.
         Ok(self.lend())

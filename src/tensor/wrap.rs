@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use laneops_simd::{Source, Target};
 
-use super::{Borrowed, BorrowedMut, Dynamism, Layout, Owned, Tensor, TensorView, TensorViewMut};
+use super::{
+    Borrowed, BorrowedMut, Dynamism, Layout, Measurement, Owned, Tensor, TensorView, TensorViewMut,
+};
 use super::{foreign, overlap};
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure, named};
@@ -53,7 +55,21 @@ impl<'a> TensorView<'a> {
         Ok(Self::over(Source::new(bytemuck::cast_slice(data)), layout, T::DTYPE == DType::Bool))
     }
 
-    /// Views `data` with any strides, zero and negative too. The element at index zero is `data[offset]`.
+    /// Views `[N, H, W, C]` memory as a channels-last tensor of `sizes`, which are `[N, C, H, W]`.
+    ///
+    /// ```
+    /// let x = laneops::TensorView::channels_last(&[1u8, 2, 3, 4, 5, 6], &[1, 3, 1, 2])?;
+    /// assert_eq!(x.to_vec::<u8>()?, [1, 4, 2, 5, 3, 6]);
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
+    pub fn channels_last<T: Element>(data: &'a [T], sizes: &[usize]) -> Result<Self> {
+        named("TensorView::channels_last", || {
+            Ok(Self { layout: Layout::channels_last(T::DTYPE, sizes)?, ..Self::new(data, sizes)? })
+        })
+    }
+
+    /// Views `data` with any strides, zero and negative too. The element at index zero is
+    /// `data[offset]`.
     ///
     /// ```
     /// use laneops::TensorView;
@@ -78,6 +94,14 @@ impl<'a> TensorView<'a> {
 
     /// Like [`strided`](Self::strided), for a dtype known only at run time. `data` may have any
     /// alignment. Strides and `offset` still count elements.
+    ///
+    /// ```
+    /// use laneops::{DType, TensorView};
+    ///
+    /// let x = TensorView::from_bytes(&[1, 0, 2, 0], DType::I16, &[2], &[-1], 1)?;
+    /// assert_eq!(x.to_vec::<i16>()?, [2, 1]);
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
     pub fn from_bytes(
         data: &'a [u8],
         dtype: DType,
@@ -116,6 +140,21 @@ impl<'a> TensorViewMut<'a> {
         Ok(Self::over(target, layout.span, layout, T::DTYPE == DType::Bool))
     }
 
+    /// Like [`TensorView::channels_last`], to write.
+    ///
+    /// ```
+    /// assert!(
+    ///     laneops::TensorViewMut::channels_last(&mut [0u8; 12], &[1, 3, 2, 2])?
+    ///         .is_channels_last()
+    /// );
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
+    pub fn channels_last<T: Element>(data: &'a mut [T], sizes: &[usize]) -> Result<Self> {
+        named("TensorViewMut::channels_last", || {
+            Ok(Self { layout: Layout::channels_last(T::DTYPE, sizes)?, ..Self::new(data, sizes)? })
+        })
+    }
+
     /// Views `data` with any strides that do not overlap. The element at index zero is
     /// `data[offset]`. A resize may use all of `data` from the lowest element on.
     pub fn strided<T: Element>(
@@ -134,6 +173,16 @@ impl<'a> TensorViewMut<'a> {
 
     /// Like [`strided`](Self::strided), for a dtype known only at run time. `data` may have any
     /// alignment. Strides and `offset` still count elements.
+    ///
+    /// ```
+    /// use laneops::{Context, DType, TensorViewMut};
+    ///
+    /// let mut bytes = [0; 4];
+    /// let mut out = TensorViewMut::from_bytes(&mut bytes, DType::U8, &[2], &[2], 1)?;
+    /// laneops::full_out(&Context::default(), &[2], 7, &mut out)?;
+    /// assert_eq!(bytes, [0, 7, 0, 7]);
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
     pub fn from_bytes(
         data: &'a mut [u8],
         dtype: DType,
@@ -148,6 +197,15 @@ impl<'a> TensorViewMut<'a> {
         })
     }
 
+    /// An empty view. An operator that is given it only notes in `measurement` what it would write.
+    #[inline]
+    pub(crate) fn measuring(measurement: &'a Measurement) -> Self {
+        let layout = Layout::empty(measurement.dtype.unwrap_or(DType::F32));
+        let mut view = Self::over(Target::new(&mut []), 0, layout, false);
+        view.storage.measurement = Some(measurement);
+        view
+    }
+
     /// The elements of `layout` are distinct.
     #[inline(always)]
     pub(super) fn over(
@@ -159,15 +217,30 @@ impl<'a> TensorViewMut<'a> {
         Self {
             layout,
             dynamism: Dynamism::Static,
-            storage: BorrowedMut { target, holds_bools, capacity },
+            storage: BorrowedMut { target, holds_bools, capacity, measurement: None },
         }
     }
 }
 
 impl Tensor {
     /// Takes over `data`, in row-major order, without a copy. It keeps the vector's alignment.
+    ///
+    /// ```
+    /// use laneops::Tensor;
+    ///
+    /// assert_eq!(Tensor::from_vec(vec![1u8, 2, 3, 4], &[2, 2])?.strides(), [2, 1]);
+    /// # Ok::<(), laneops::Error>(())
+    /// ```
     pub fn from_vec<T: Element>(data: Vec<T>, sizes: &[usize]) -> Result<Self> {
         let layout = named("Tensor::from_vec", || filling(T::DTYPE, data.len(), sizes))?;
         Ok(Self { layout, dynamism: Dynamism::Bounded, storage: Owned::adopt(data) })
+    }
+
+    /// The vector behind a row-major tensor of `T`, if it has one to itself. The tensor is spent
+    /// then.
+    pub(crate) fn take_vec<T: Element>(&mut self) -> Option<Vec<T>> {
+        let len = (self.layout.contiguous && self.layout.dtype == T::DTYPE)
+            .then_some(self.layout.numel)?;
+        self.storage.take_vec(len)
     }
 }

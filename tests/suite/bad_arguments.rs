@@ -1,4 +1,5 @@
-//! Arbitrary arguments never panic. Every backend gives the same verdict, and a refusal changes nothing.
+//! Arbitrary arguments never panic. Every backend gives the same verdict, and a refusal changes
+//! nothing.
 
 use laneops::{
     BlockOrder, Context, DType, Dynamism, ErrorKind, Generator, Result, Scalar, TensorView,

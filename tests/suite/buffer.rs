@@ -1,6 +1,7 @@
 //! Memory placed so that a stray access shows.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Placement {
@@ -14,10 +15,15 @@ pub enum Placement {
 
 pub enum Buffer {
     Heap { bytes: Vec<u8>, start: usize, len: usize },
-    Mapped { pages: *mut u8, mapped: usize, start: usize, len: usize },
+    Mapped { pages: *mut u8, page: usize, mapped: usize, start: usize, len: usize },
 }
 
-const UNTOUCHED: u8 = 0xa5;
+pub const UNTOUCHED: u8 = 0xa5;
+
+/// Whether the emulator itself reads past the end of a buffer. QEMU 7.2 loads 16 bytes for x86's
+/// `cvtdq2pd`, whose operand has 8. The same code runs against the protected page on a real CPU.
+static OVERREADS: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("LANEOPS_TEST_EMULATOR_OVERREADS").is_some());
 
 impl Buffer {
     pub fn new(len: usize, placement: Placement) -> Self {
@@ -28,8 +34,9 @@ impl Buffer {
         // SAFETY: these calls make a fresh mapping, and open up pages that lie inside it.
         unsafe {
             let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let padded = len + if *OVERREADS { 8 } else { 0 };
             let (usable, flags) =
-                (len.max(1).next_multiple_of(page), libc::MAP_PRIVATE | libc::MAP_ANON);
+                (padded.max(1).next_multiple_of(page), libc::MAP_PRIVATE | libc::MAP_ANON);
             let pages =
                 libc::mmap(std::ptr::null_mut(), usable + 2 * page, libc::PROT_NONE, flags, -1, 0);
             assert_ne!(pages, libc::MAP_FAILED);
@@ -40,18 +47,29 @@ impl Buffer {
             );
             pages.add(page).write_bytes(UNTOUCHED, usable);
             let start = if matches!(placement, Placement::BeforeGuardPage) {
-                page + usable - len
+                page + usable - padded
             } else {
                 page
             };
-            Self::Mapped { pages, mapped: usable + 2 * page, start, len }
+            Self::Mapped { pages, page, mapped: usable + 2 * page, start, len }
         }
     }
 
-    /// Whether the guard bytes around a heap buffer are as they were.
+    /// The bytes that can be written around the buffer, with the buffer's place among them.
+    fn surroundings(&self) -> (&[u8], usize) {
+        match *self {
+            Self::Heap { ref bytes, start, .. } => (bytes, start),
+            // SAFETY: these are the readable pages, which `self` owns.
+            Self::Mapped { pages, page, mapped, start, .. } => unsafe {
+                (std::slice::from_raw_parts(pages.add(page), mapped - 2 * page), start - page)
+            },
+        }
+    }
+
+    /// Whether the bytes around the buffer are as they were.
     pub fn guards_intact(&self) -> bool {
-        let Self::Heap { bytes, start, len } = self else { return true };
-        bytes[..*start].iter().chain(&bytes[start + len..]).all(|&byte| byte == UNTOUCHED)
+        let (all, start) = self.surroundings();
+        all[..start].iter().chain(&all[start + self.len()..]).all(|&byte| byte == UNTOUCHED)
     }
 
     pub fn is_untouched(&self) -> bool {
@@ -91,5 +109,25 @@ impl Drop for Buffer {
             // SAFETY: this is the whole mapping, and nothing borrows it any more.
             unsafe { libc::munmap(pages.cast(), mapped) };
         }
+    }
+}
+
+#[test]
+fn a_stray_write_shows_in_every_placement() {
+    for (placement, stray) in [
+        (Placement::Heap(3), 10),
+        (Placement::BeforeGuardPage, -1),
+        (Placement::AfterGuardPage, 10),
+    ] {
+        let mut buffer = Buffer::new(10, placement);
+        buffer.fill(0);
+        assert!(buffer.guards_intact());
+        let (start, at) = match &mut buffer {
+            Buffer::Heap { bytes, start, .. } => (bytes.as_mut_ptr(), *start),
+            Buffer::Mapped { pages, start, .. } => (*pages, *start),
+        };
+        // SAFETY: the byte is beside the buffer, in memory that it owns.
+        unsafe { start.add(at).offset(stray).write(0) };
+        assert!(!buffer.guards_intact(), "{placement:?}");
     }
 }

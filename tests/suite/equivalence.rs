@@ -3,7 +3,9 @@
 use laneops::{Backend, BlockOrder, Context, DType, Generator, Result, TensorViewMut, shape};
 use proptest::prelude::*;
 
-use crate::strategies::{Arrangement, Noise, arrangement, config, dtype, length, limit, sizes};
+use crate::strategies::{
+    Arrangement, Noise, arrangement, config, dtype, length, limit, movable_dtype, sizes,
+};
 use crate::{CONTEXTS, on};
 
 pub fn assert_equivalent(
@@ -16,16 +18,29 @@ pub fn assert_equivalent(
         let mut placed = out.output(dtype, sizes);
         call(context, &mut placed.view_mut()).unwrap();
         assert!(placed.buffer.guards_intact(), "{context:?} wrote outside its output");
-        placed.buffer
+        placed
     };
+    // The others are compared with all of its bytes, so their gaps are checked too.
     let expected = run(&on(Backend::Scalar));
+    assert!(expected.gaps_intact(), "the reference wrote between its elements");
     let difference = |context: &Context| {
-        let byte = run(context).iter().zip(expected.iter()).position(|(a, b)| a != b)?;
+        let byte =
+            run(context).buffer.iter().zip(expected.buffer.iter()).position(|(a, b)| a != b)?;
         Some(format!("{} on {} threads at byte {byte}", context.backend(), context.num_threads()))
     };
     let others = CONTEXTS.iter().filter(|context| context.backend() != Backend::Scalar);
     let differences: Vec<_> = others.filter_map(difference).collect();
     assert!(differences.is_empty(), "these differ from the reference: {differences:?}");
+}
+
+/// Like [`assert_equivalent`], for an output with the dtype and the sizes that `call` describes.
+pub fn assert_described(
+    out: &Arrangement,
+    dtype: Option<DType>,
+    call: impl Fn(&Context, &mut TensorViewMut<'_>) -> Result<()>,
+) {
+    let result = shape::of(dtype, |out| call(&on(Backend::Scalar), out)).unwrap();
+    assert_equivalent(out, result.dtype(), result.sizes(), call);
 }
 
 fn shuffle_sizes() -> impl Strategy<Value = (usize, Vec<usize>)> {
@@ -132,7 +147,7 @@ fn count_dtype() -> impl Strategy<Value = DType> {
     prop_oneof![Just(DType::I32), Just(DType::I64)]
 }
 
-fn generator() -> impl Strategy<Value = Generator> {
+pub fn generator() -> impl Strategy<Value = Generator> {
     let near_a_carry = (0..300u64, any::<bool>())
         .prop_map(|(back, top)| if top { !back } else { (1 << 32) - back });
     (any::<u64>(), prop_oneof![Just(0), any::<u64>(), near_a_carry])
@@ -140,7 +155,7 @@ fn generator() -> impl Strategy<Value = Generator> {
 }
 
 /// A range that `dtype` holds, often of a size where the digits per word change.
-fn range(dtype: DType, noise: &mut Noise) -> (i64, i64) {
+pub fn range(dtype: DType, noise: &mut Noise) -> (i64, i64) {
     let (least, most): (i128, i128) = match dtype {
         DType::Bool => (0, 1),
         DType::F16 => (-2048, 2048),
@@ -210,7 +225,7 @@ proptest! {
 
     #[test]
     fn permute_copy(
-        dtype in dtype(),
+        dtype in movable_dtype(),
         sizes in sizes(60_000),
         seed: u64,
         x in arrangement(),

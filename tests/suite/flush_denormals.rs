@@ -25,6 +25,28 @@ fn results(backend: Backend) -> Result<Vec<Option<Vec<u8>>>> {
     for &dtype in DType::ALL {
         tensors.extend(tiny.map(|value| laneops::full(c, &[2], value, dtype)));
         tensors.push(laneops::full(c, &[2], black_box(f32::from_bits(3)), dtype));
+        for from in [DType::F16, DType::BF16, DType::F32, DType::F64] {
+            let bytes: Vec<_> = (0..100u64)
+                .flat_map(|i| {
+                    ((i / 2) | ((i % 2) << (8 * from.size() - 1)))
+                        .to_le_bytes()
+                        .into_iter()
+                        .take(from.size())
+                })
+                .collect();
+            let x = TensorView::from_bytes(&bytes, from, &[1, 10, 10], &[100, 10, 1], 0)?;
+            tensors.extend([
+                laneops::copy(c, &x, Some(dtype)),
+                laneops::gt(c, &x, 0),
+                laneops::eq(c, &x, tiny[2]),
+            ]);
+            tensors.extend([
+                laneops::lt(c, &x, &x.permute(&[0, 2, 1])?),
+                laneops::max_pool2d(c, &x, &laneops::Pooling::square(2)),
+            ]);
+        }
+        tensors.push(laneops::copy(c, &x, Some(dtype)));
+        tensors.push(laneops::exponential(c, 1.0, &[4000], dtype, &mut Generator::new(5)));
         tensors.push(laneops::randn(c, &[40_000], dtype, &mut Generator::new(5)));
     }
     Ok(tensors.into_iter().map(|tensor| Some(tensor.ok()?.as_bytes().unwrap().to_vec())).collect())

@@ -3,9 +3,9 @@
 use laneops::{Backend, DType, TensorView, TensorViewMut};
 use proptest::strategy::{Strategy, ValueTree};
 
+use crate::CONTEXTS;
 use crate::equivalence::{Reduction, assert_equivalent, check_reduction};
 use crate::strategies::{Arrangement, Noise, arrangement};
-use crate::{CONTEXTS, on};
 
 const WIDTHS: [DType; 4] = [DType::U8, DType::F16, DType::F32, DType::I64];
 const DENSE: Arrangement = Arrangement::DENSE[0];
@@ -16,12 +16,12 @@ fn arrangements() -> impl FnMut() -> Arrangement {
     move || arrangement().new_tree(&mut runner).unwrap().current()
 }
 
-/// Rows shorter than a lane, than a vector and than two, and long ones.
+/// Rows shorter than a block, than a vector and than two, and long ones.
 #[test]
 fn every_width_and_factor() {
     for dtype in WIDTHS {
-        let [lane, ends, pair] = [16, 24, 56].map(|bytes| bytes / dtype.size());
-        let images = [(40, 7), (5, lane), (2, ends), (2, pair), (2, 67), (2, 256), (2, 263)];
+        let [block, ends, pair] = [16, 24, 56].map(|bytes| bytes / dtype.size());
+        let images = [(40, 7), (5, block), (2, ends), (2, pair), (2, 67), (2, 256), (2, 263)];
         for (side, (height, width)) in (2..=8).flat_map(|side| images.map(|image| (side, image))) {
             for layout in Arrangement::DENSE {
                 let (deep, wide) =
@@ -81,9 +81,9 @@ fn every_length_of_a_repeated_run() {
 /// The mean count picks the stores, from part of a vector to a streamed fill.
 #[test]
 fn every_mean_count() {
-    for most in [1, 3, 7, 15, 40, 200, 20_000] {
-        let len = if most > 200 { 5 } else { 100 };
-        let counts = DENSE.input(DType::I32, &[len], |noise| 1 + noise.below(most) as u64);
+    for most in [1, 2, 3, 7, 15, 40, 200, 20_000] {
+        let len = if most > 200 { 5 } else { 300 };
+        let counts = DENSE.input(DType::I32, &[len], |noise| noise.below(most + 1) as u64);
         let total = counts.view().to_vec::<i32>().unwrap().iter().sum::<i32>() as usize;
         assert_equivalent(&DENSE, DType::I32, &[total], |context, out| {
             laneops::repeat_indices_out(context, &counts.view(), None, out)
@@ -106,9 +106,9 @@ fn every_size_of_a_reduced_row() {
         (Reduction::AllFinite, DType::F32),
     ];
     for (reduction, dtype) in tests {
-        for bytes in [4, 12, 16, 28, 32, 60, 80, 100, 160, 200, 256, 260, 384, 516] {
+        for bytes in [4, 12, 16, 20, 28, 32, 60, 80, 100, 160, 200, 256, 260, 384, 516] {
             for (batch, rows, reduced) in
-                [(1, 75, 0b100), (13, 2, 0b010), (13, 5, 0b010), (6, 83, 0b010)]
+                [(1, 175, 0b100), (13, 2, 0b010), (13, 5, 0b010), (6, 83, 0b010)]
             {
                 let sizes = [batch, rows, bytes / dtype.size()];
                 check_reduction(reduction, dtype, &sizes, reduced | 1 << 31, false, &DENSE, &DENSE);
@@ -118,22 +118,74 @@ fn every_size_of_a_reduced_row() {
 }
 
 /// One element decides, in every place of every length up to several steps of the widest loop.
+/// The bytes just outside would decide too, and must not.
 #[test]
-fn a_lone_hit_is_found_anywhere() {
-    let contexts: Vec<_> =
-        Backend::available().filter(|&backend| backend != Backend::Scalar).map(on).collect();
-    let (mut bytes, mut found) = (vec![0u8; 1400], [false]);
-    for len in (1..150).chain([255, 256, 257, 385, 513, 1100, 1337]) {
-        for (start, place) in (0..len).map(|place| (len % 61, place)) {
+fn a_lone_match_is_found_anywhere() {
+    let contexts =
+        CONTEXTS.iter().filter(|context| context.backend() != Backend::Scalar).step_by(3);
+    for (context, len) in contexts.flat_map(|context| {
+        (1..150).chain([255, 256, 257, 385, 513, 1100, 2337]).map(move |len| (context, len))
+    }) {
+        let (mut bytes, start) = (vec![u8::MAX; len + 128], 1 + len % 61);
+        bytes[start..][..len].fill(0);
+        let any = |bytes: &[u8]| {
+            laneops::is_any(context, &TensorView::new(&bytes[start..][..len], &[len]).unwrap())
+                .unwrap()
+        };
+        for place in 0..len {
             bytes[start + place] = 1 << (place % 8);
-            for context in &contexts {
-                let x = TensorView::new(&bytes[start..][..len], &[len]).unwrap();
-                laneops::any_out(context, &x, &mut TensorViewMut::new(&mut found, &[]).unwrap())
-                    .unwrap();
-                assert!(found[0], "{context:?} missed place {place} of {len}");
-            }
+            assert!(any(&bytes), "{context:?} missed place {place} of {len}");
             bytes[start + place] = 0;
         }
+        assert!(!any(&bytes), "{context:?} found something in {len} zeros");
+    }
+}
+
+/// Reversed, sliced and broadcast channels, on either side.
+#[test]
+fn every_view_of_a_few_channels() {
+    for (dtype, stored, taken) in WIDTHS.into_iter().flat_map(|dtype| {
+        [(4, 3), (4, 1), (3, 2), (2, 1), (3, 3), (9, 5)].map(|(a, b)| (dtype, a, b))
+    }) {
+        let x = DENSE.input(dtype, &[3, 211, stored], Noise::next);
+        let (x, sizes) = (x.view().slice(2, stored - taken..).unwrap(), [3, 211, taken]);
+        for layout in Arrangement::DENSE {
+            assert_equivalent(&layout, dtype, &sizes, |context, out| {
+                laneops::flip_out(context, &x, &[2], out)
+            });
+            assert_equivalent(&layout, dtype, &[3, 211, stored], |context, out| {
+                laneops::copy_out(context, &x.slice(2, ..1)?, out)
+            });
+            assert_equivalent(&layout, dtype, &[3, 211, stored], |context, out| {
+                laneops::copy_out(context, &x, &mut out.view_mut()?.slice(2, ..taken)?)
+            });
+        }
+    }
+}
+
+/// Whole cache lines on both sides, which stream, with a last tile that overlaps.
+#[test]
+fn transposes_of_whole_lines() {
+    for (dtype, columns) in
+        WIDTHS.into_iter().flat_map(|dtype| [64, 70, 300, 600].map(|columns| (dtype, columns)))
+    {
+        let x = DENSE.input(dtype, &[128, columns], Noise::next);
+        assert_equivalent(&DENSE, dtype, &[columns, 128], |context, out| {
+            laneops::permute_copy_out(context, &x.view(), &[1, 0], out)
+        });
+    }
+}
+
+/// More rows than one kernel interleaves.
+#[test]
+fn every_number_of_interleaved_rows() {
+    for (dtype, rows) in
+        [DType::U8, DType::F16].into_iter().flat_map(|dtype| (9..33).map(move |rows| (dtype, rows)))
+    {
+        let x = DENSE.input(dtype, &[rows, 1001], Noise::next);
+        assert_equivalent(&DENSE, dtype, &[1001, rows], |context, out| {
+            laneops::permute_copy_out(context, &x.view(), &[1, 0], out)
+        });
     }
 }
 

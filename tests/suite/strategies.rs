@@ -4,7 +4,7 @@ use laneops::{DType, TensorView, TensorViewMut};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::buffer::{Buffer, Placement};
+use crate::buffer::{Buffer, Placement, UNTOUCHED};
 
 /// A fixed seed, unless `PROPTEST_RNG_SEED` gives one. `PROPTEST_CASES` scales the search.
 pub fn config() -> ProptestConfig {
@@ -19,13 +19,72 @@ pub fn dtype() -> impl Strategy<Value = DType> {
     proptest::sample::select(DType::ALL)
 }
 
-/// Mostly small, or near a multiple of a vector's length.
+/// Also the 8-bit floats.
+pub fn movable_dtype() -> impl Strategy<Value = DType> {
+    proptest::sample::select([DType::ALL, &DType::FLOAT8[..1]].concat())
+}
+
+/// Bits of an element: often a value at which some cast or comparison changes its behaviour.
+pub fn tricky(dtype: DType) -> impl FnMut(&mut Noise) -> u64 + Copy {
+    const EDGES: [f64; 20] = [
+        0.0,
+        0.5,
+        1.0,
+        1.5,
+        2.5,
+        127.5,
+        255.5,
+        256.0,
+        32767.5,
+        65504.0,
+        65520.0,
+        65536.0,
+        2147483648.0,
+        4294967296.0,
+        9.223372036854776e18,
+        3e-8,
+        1e-40,
+        1e-310,
+        f64::INFINITY,
+        f64::NAN,
+    ];
+    move |noise| {
+        let sign = if noise.below(2) == 0 { 1.0 } else { -1.0 };
+        let value = sign
+            * if noise.below(2) == 0 {
+                EDGES[noise.below(EDGES.len())]
+            } else {
+                noise.below(4000) as f64 / 8.0
+            };
+        let bits = match dtype {
+            DType::F16 => half::f16::from_f64_const(value).to_bits().into(),
+            DType::BF16 => half::bf16::from_f64_const(value).to_bits().into(),
+            DType::F32 => (value as f32).to_bits().into(),
+            DType::F64 => value.to_bits(),
+            _ => value as i64 as u64,
+        };
+        [bits, bits, bits, bits.wrapping_add(1), bits.wrapping_sub(1), noise.next()][noise.below(6)]
+    }
+}
+
+/// Sizes that broadcast to `sizes`: all of them, or a scalar, a row, a column or the like.
+pub fn broadcastable(sizes: &[usize], seed: u64) -> Vec<usize> {
+    let mut noise = Noise(seed);
+    if noise.below(3) == 0 {
+        return sizes.into();
+    }
+    let kept = &sizes[noise.below(sizes.len() + 1) * noise.below(2)..];
+    kept.iter().map(|&size| if noise.below(2) == 0 { 1 } else { size }).collect()
+}
+
+/// Mostly small, or near a multiple of a vector's length or of some batch's.
 pub fn length() -> impl Strategy<Value = usize> {
     prop_oneof![
         1 => Just(0usize),
         30 => 1..9usize,
         15 => 1..140usize,
         15 => (3..9u32, 0..3usize).prop_map(|(bits, nudge)| (1 << bits) + nudge - 1),
+        4 => (9..14u32, 0..3usize).prop_map(|(bits, nudge)| (1 << bits) + nudge - 1),
         4 => 140..20_000usize,
     ]
 }
@@ -115,6 +174,10 @@ impl Arrangement {
         [dense, Self { order: Order::ChannelsLast, ..dense }]
     };
 
+    pub fn is_irregular(&self) -> bool {
+        self.irregular
+    }
+
     pub fn output(&self, dtype: DType, sizes: &[usize]) -> Placed {
         self.place(dtype, sizes, false)
     }
@@ -172,6 +235,22 @@ impl Placed {
     pub fn view(&self) -> TensorView<'_> {
         TensorView::from_bytes(&self.buffer, self.dtype, &self.sizes, &self.strides, self.offset)
             .unwrap()
+    }
+
+    /// Whether every byte between the elements is as it was. This asks laneops for nothing.
+    pub fn gaps_intact(&self) -> bool {
+        let mut elements = vec![self.offset as isize];
+        for (&size, &stride) in self.sizes.iter().zip(&self.strides) {
+            elements = elements
+                .iter()
+                .flat_map(|&at| (0..size as isize).map(move |i| at + i * stride))
+                .collect();
+        }
+        let mut rest = self.buffer.to_vec();
+        elements.iter().for_each(|&at| {
+            rest[at as usize * self.dtype.size()..][..self.dtype.size()].fill(UNTOUCHED)
+        });
+        rest.iter().all(|&byte| byte == UNTOUCHED)
     }
 
     pub fn view_mut(&mut self) -> TensorViewMut<'_> {

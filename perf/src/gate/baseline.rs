@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use laneops::{Backend, BlockOrder};
-use laneops_workloads::{Case, Operation, Workloads};
+use laneops::Backend;
+use laneops_workloads::{Case, Workloads};
 use serde::{Deserialize, Serialize};
 
 use super::probe::{Counter, Probe};
-use super::{Finding, Options, Verdict};
+use super::{Finding, Options, Subject, Verdict};
+use crate::files;
 use crate::progress::Progress;
-use crate::{files, system};
 
 const DEFAULT_TOLERANCE: f64 = 0.02;
 
@@ -29,44 +29,12 @@ struct Entry {
     instructions: u64,
 }
 
-/// Stored baselines hold this text, so its form stays as it is.
-fn describe(case: &Case) -> String {
-    let mode = |order: &BlockOrder| if *order == BlockOrder::Crd { "CRD" } else { "DCR" };
-    let dim = |dim: &Option<isize>| dim.map_or(String::new(), |dim| format!(" dim={dim}"));
-    let arguments = match &case.operation {
-        Operation::DepthToSpace { side, order } | Operation::SpaceToDepth { side, order } => {
-            format!(" block={side} {}", mode(order))
-        }
-        Operation::Permute { dims } => format!(" dims={dims:?}"),
-        Operation::Any { dims, density }
-        | Operation::All { dims, density }
-        | Operation::AllFinite { dims, density } => {
-            format!(
-                "{} density={density}",
-                dims.as_ref().map_or(String::new(), |dims| format!(" dims={dims:?}"))
-            )
-        }
-        Operation::RepeatIndices { counts, density } => {
-            format!(" counts={counts:?} density={density}")
-        }
-        Operation::RepeatEach { dim: at, counts, density } => {
-            format!("{} counts={counts:?} density={density}", dim(at))
-        }
-        Operation::Repeat { dim: at, repeats } => format!("{} repeats={repeats}", dim(at)),
-        Operation::Full { value } => format!(" value={value}"),
-        Operation::Rand | Operation::Randn => String::new(),
-        Operation::Randint { low, high } => format!(" low={low} high={high}"),
-    };
-    format!(
-        "{} {:?}{}{arguments}",
-        case.dtype,
-        case.shape,
-        if case.channels_last { " channels_last" } else { "" }
-    )
-}
-
 /// Compares the counts, or with `--update` stores them and finds nothing.
-pub(super) fn compare(options: &Options, workloads: &Workloads) -> Result<Vec<Finding>> {
+pub(super) fn compare(
+    options: &Options,
+    workloads: &Workloads,
+    subject: &Subject,
+) -> Result<Vec<Finding>> {
     let mut backends = options.backend.clone();
     if backends.is_empty() {
         backends.extend(Backend::available().filter(|&backend| backend != Backend::Scalar));
@@ -80,12 +48,28 @@ pub(super) fn compare(options: &Options, workloads: &Workloads) -> Result<Vec<Fi
     for backend in backends {
         let (arch, name) = match backend {
             Backend::Hifi => (std::env::consts::ARCH, "hifi".into()),
-            Backend::Avx2 => ("x86_64", "x86_64-avx2".into()),
+            Backend::Avx2 | Backend::Avx512 => ("x86_64", format!("x86_64-{backend}")),
             _ => (shared_arch, format!("{shared_arch}-{backend}")),
         };
         progress.start(&format!("counting {} cases on {name}", workloads.cases.len()));
         let (counter, path) =
-            (Counter::of(backend, arch), options.baselines.join(format!("{name}.json")));
+            (Counter::of(subject, backend, arch), options.baselines.join(format!("{name}.json")));
+        // Baselines from before this backend, or from a CPU without it, are still whole.
+        if backend == Backend::Avx512
+            && options.backend.is_empty()
+            && !options.update
+            && !path.exists()
+        {
+            println!(
+                "avx512 is not gated, since there is no {}; `gate --update` adds it",
+                path.display()
+            );
+            continue;
+        }
+        ensure!(
+            backend != Backend::Avx512 || backend.is_available(),
+            "avx512 can only be counted on a CPU that has it"
+        );
         ensure!(
             options.update || path.exists(),
             "there is no baseline {}; run `gate --update` and commit it",
@@ -95,13 +79,11 @@ pub(super) fn compare(options: &Options, workloads: &Workloads) -> Result<Vec<Fi
         let keeps_old = !options.update || (!filter.is_empty() && path.exists());
         let stored: Option<Baseline> = keeps_old.then(|| files::read_json(&path)).transpose()?;
 
-        let counted = Probe::build(system::checkout(), arch, workloads)?.count(
-            counter,
-            backend,
-            &workloads.cases,
-        )?;
+        let probe = Probe::build(subject, arch)?;
+        probe.load(&workloads.text)?;
+        let counted = probe.count(counter, backend, &workloads.cases)?;
         let entry = |(case, instructions): (&Case, u64)| {
-            (case.name.clone(), Entry { call: describe(case), instructions })
+            (case.name.clone(), Entry { call: case.to_string(), instructions })
         };
         let mut current = Baseline {
             version: files::VERSION,
@@ -113,6 +95,24 @@ pub(super) fn compare(options: &Options, workloads: &Workloads) -> Result<Vec<Fi
         }
         match stored {
             Some(stored) if !options.update => {
+                // The built-in suite grows with each release, which is no fault of a stored
+                // baseline.
+                if options.selection.workloads.is_none() {
+                    let all = current.cases.len();
+                    current.cases.retain(|name, _| stored.cases.contains_key(name));
+                    ensure!(
+                        !current.cases.is_empty(),
+                        "{} has none of these cases; run `gate --update`",
+                        path.display()
+                    );
+                    if current.cases.len() < all {
+                        println!(
+                            "{} built-in cases are not gated, since {} lacks them; `gate --update` adds them",
+                            all - current.cases.len(),
+                            path.display()
+                        );
+                    }
+                }
                 findings.extend(judge(
                     backend,
                     &stored,

@@ -3,6 +3,8 @@
 mod baseline;
 mod paired;
 mod probe;
+mod stepping;
+mod subject;
 
 use std::path::PathBuf;
 
@@ -10,13 +12,15 @@ use anyhow::Result;
 use clap::Args;
 use laneops::Backend;
 
-use crate::Selection;
+use crate::{Host, Selection};
+use subject::Subject;
 
 #[derive(Args)]
 pub struct Options {
     #[command(flatten)]
     selection: Selection,
-    /// Gate these backends [default: those of this CPU but scalar; with --against, the best]
+    /// Gate these backends [default: those of this CPU but scalar; with --against, the best that
+    /// both sides have]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     backend: Vec<Backend>,
     /// Allow this much more [default: 2 for counts, 10 for time]
@@ -28,7 +32,11 @@ pub struct Options {
     /// Write the counts to the baselines instead of comparing
     #[arg(long)]
     update: bool,
-    /// Compare wall-clock time with this git revision of laneops, instead of counts
+    /// Guard the laneops that this Cargo project builds [default: the current folder's]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Compare wall-clock time with this git revision of the project, instead of counts. From
+    /// Python, it is the interpreter of another environment
     #[arg(long, value_name = "REV", conflicts_with_all = ["update", "baselines"])]
     against: Option<String>,
 }
@@ -57,11 +65,12 @@ struct Finding {
     remark: Option<String>,
 }
 
-pub fn run(options: &Options) -> Result<Verdict> {
+pub fn run(options: &Options, host: &Host) -> Result<Verdict> {
     let workloads = options.selection.load()?;
+    let subject = Subject::find(host, options.project.as_deref())?;
     let findings = match &options.against {
-        Some(revision) => paired::compare(options, &workloads, revision)?,
-        None => baseline::compare(options, &workloads)?,
+        Some(revision) => paired::compare(options, &workloads, [&subject.at(revision)?, &subject])?,
+        None => baseline::compare(options, &workloads, &subject)?,
     };
     if options.update {
         return Ok(Verdict::Pass);

@@ -4,17 +4,13 @@
 //! drift nor the luck of one memory layout favours either. The median ratio of the pairs gets a
 //! confidence interval that assumes nothing about the noise. Unclear cases get more pairs.
 
-use std::path::PathBuf;
-use std::process::Command;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use laneops::Backend;
 use laneops_workloads::Workloads;
 
 use super::probe::Probe;
-use super::{Finding, Options, Verdict};
+use super::{Finding, Options, Subject, Verdict};
 use crate::progress::Progress;
-use crate::system;
 
 const DEFAULT_TOLERANCE: f64 = 0.10;
 
@@ -25,21 +21,23 @@ const MAX_PAIRS: usize = 12 * ROUND;
 pub(super) fn compare(
     options: &Options,
     workloads: &Workloads,
-    revision: &str,
+    subjects: [&Subject; 2],
 ) -> Result<Vec<Finding>> {
-    let backends =
-        if options.backend.is_empty() { vec![Backend::detect()] } else { options.backend.clone() };
-    for backend in &backends {
+    for backend in &options.backend {
         ensure!(
             backend.is_available() && *backend != Backend::Hifi,
             "{backend} cannot be timed on this machine; gate its counts instead"
         );
     }
-    let arch = std::env::consts::ARCH;
     let probes = [
-        Probe::build(&export(revision)?, arch, workloads)?,
-        Probe::build(system::checkout(), arch, workloads)?,
+        Probe::build(subjects[0], std::env::consts::ARCH)?,
+        Probe::build(subjects[1], std::env::consts::ARCH)?,
     ];
+    let mut backends = options.backend.clone();
+    if backends.is_empty() {
+        let is_new = Backend::detect() == Backend::Avx512 && !probes[0].knows(Backend::Avx512)?;
+        backends.push(if is_new { Backend::Avx2 } else { Backend::detect() });
+    }
     let tolerance = options.tolerance.unwrap_or(DEFAULT_TOLERANCE);
     let (progress, mut findings) =
         (Progress::new(backends.len() * workloads.cases.len()), Vec::new());
@@ -47,6 +45,13 @@ pub(super) fn compare(
         backends.iter().flat_map(|&backend| workloads.cases.iter().map(move |case| (backend, case)))
     {
         progress.start(&case.name);
+        // The other side may be an older release, which would refuse a file with a newer operator.
+        let alone = workloads.only(case)?;
+        probes.iter().try_for_each(|probe| probe.load(&alone))?;
+        if options.selection.workloads.is_none() && probes[0].time(backend, case).is_err() {
+            println!("{} is not compared, since the other side cannot run it", case.name);
+            continue;
+        }
         let (verdict, estimate) = decide(tolerance, |pair| {
             let mut times = [0.0; 2];
             for side in [pair % 2, 1 - pair % 2] {
@@ -73,27 +78,8 @@ pub(super) fn compare(
             remark: moved.then_some(remark),
         });
     }
+    ensure!(!findings.is_empty(), "the other side can run none of these cases");
     Ok(findings)
-}
-
-/// Unpacks `revision` under `target/`, where its build is kept for the next run.
-fn export(revision: &str) -> Result<PathBuf> {
-    let resolved = system::output(system::git().args([
-        "rev-parse",
-        "--verify",
-        "--end-of-options",
-        &format!("{revision}^{{commit}}"),
-    ]));
-    let commit = resolved.with_context(|| {
-        format!("{revision:?} is no revision of this checkout; a shallow clone must fetch it first")
-    })?;
-    let folder = system::checkout().join("target/against").join(commit.trim());
-    std::fs::create_dir_all(&folder)?;
-    system::output(
-        system::git().args(["archive", commit.trim(), "--output"]).arg(folder.join("source.tar")),
-    )?;
-    system::output(Command::new("tar").args(["-xf", "source.tar"]).current_dir(&folder))?;
-    Ok(folder)
 }
 
 /// The median of new time over old, and its 99% confidence interval.
@@ -106,7 +92,8 @@ struct Estimate {
 }
 
 impl Estimate {
-    /// The median is below the `k`th smallest as often as fewer than `k` of that many coins show heads.
+    /// The median is below the `k`th smallest as often as fewer than `k` of that many coins show
+    /// heads.
     fn new(ratios: &mut [f64]) -> Self {
         ratios.sort_by(f64::total_cmp);
         let pairs = ratios.len();

@@ -1,15 +1,16 @@
-//! Builds `laneops-probe`, and takes counts and times from it.
+//! Takes counts and times from `laneops-probe`.
 
 use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use laneops::Backend;
-use laneops_workloads::{Case, Workloads};
+use laneops_workloads::Case;
 use tempfile::TempDir;
 
+use super::{Subject, stepping};
 use crate::system;
 
 /// What counts a backend's instructions.
@@ -17,13 +18,17 @@ use crate::system;
 pub enum Counter {
     Callgrind,
     Qemu,
+    Stepping,
     Model,
 }
 
 impl Counter {
-    pub fn of(backend: Backend, arch: &str) -> Self {
+    pub fn of(subject: &Subject, backend: Backend, arch: &str) -> Self {
         match (backend, arch) {
             (Backend::Hifi, _) => Self::Model,
+            (Backend::Avx512, _) => Self::Stepping,
+            // QEMU would trace the whole start of the interpreter.
+            (_, "aarch64") if matches!(subject, Subject::Wheel(_)) => Self::Stepping,
             (_, "aarch64") => Self::Qemu,
             _ => Self::Callgrind,
         }
@@ -34,12 +39,13 @@ impl Counter {
         match self {
             Self::Callgrind => 20 << 20,
             Self::Qemu | Self::Model => 256 << 10,
+            Self::Stepping => 64 << 10,
         }
     }
 }
 
 pub struct Probe {
-    program: PathBuf,
+    program: Vec<OsString>,
     /// Holds the workloads file and the tools' output.
     folder: TempDir,
 }
@@ -51,34 +57,20 @@ pub struct Figures<T> {
 }
 
 impl Probe {
-    /// Builds the probe of the checkout at `source`, for this machine or for Linux on `arch`.
-    pub fn build(source: &Path, arch: &str, workloads: &Workloads) -> Result<Self> {
-        let mut cargo = Command::new("cargo");
-        cargo.current_dir(source).args([
-            "build",
-            "--release",
-            "--message-format=json-render-diagnostics",
-        ]);
-        cargo.args(["--package", "laneops-workloads", "--bin", "laneops-probe"]);
-        if source != system::checkout() {
-            cargo.env("CARGO_TARGET_DIR", source.join("target"));
-        }
-        if arch != std::env::consts::ARCH {
-            cargo.arg(format!("--target={arch}-unknown-linux-gnu"));
-        }
-        eprintln!("building the probe for {arch} in {}", source.display());
-        let messages = system::output(&mut cargo)
-            .context("cannot build the probe; docs/gate.md lists what each backend needs")?;
-        let executable = |line| {
-            Some(PathBuf::from(
-                serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?,
-            ))
-        };
-        let program =
-            messages.lines().rev().find_map(executable).context("cargo built no probe")?;
-        let folder = TempDir::new()?;
-        std::fs::write(folder.path().join("workloads.toml"), &workloads.text)?;
-        Ok(Self { program, folder })
+    /// The probe of `subject`, for this machine or for Linux on `arch`.
+    pub fn build(subject: &Subject, arch: &str) -> Result<Self> {
+        Ok(Self { program: subject.probe(arch)?, folder: TempDir::new()? })
+    }
+
+    /// Whether its release has `backend`.
+    pub fn knows(&self, backend: Backend) -> Result<bool> {
+        self.load("full.one = { dtype = 'u8', shape = [1], value = 1 }")?;
+        Ok(system::output(&mut self.command(&[], "time", backend, 1, &[])).is_ok())
+    }
+
+    /// Sets the text of the workloads file that later cases come from.
+    pub fn load(&self, workloads: &str) -> Result<()> {
+        Ok(std::fs::write(self.folder.path().join("workloads.toml"), workloads)?)
     }
 
     fn command(
@@ -89,8 +81,8 @@ impl Probe {
         max_bytes: usize,
         cases: &[Case],
     ) -> Command {
-        let mut words = runner.iter().map(Path::new).chain([self.program.as_path()]);
-        let mut command = Command::new(words.next().unwrap_or(&self.program));
+        let mut words = runner.iter().map(OsStr::new).chain(self.program.iter().map(AsRef::as_ref));
+        let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words).args([mode, backend.name(), &max_bytes.to_string(), "workloads.toml"]);
         command.args(cases.iter().map(|case| &case.name)).current_dir(self.folder.path());
         command
@@ -127,15 +119,16 @@ impl Probe {
                 (printed, values)
             }
             Counter::Callgrind => {
-                let [toggle, dump] = ["--toggle-collect", "--dump-after"]
-                    .map(|flag| format!("{flag}=laneops_probe::counted_call"));
                 let runner = [
                     "valgrind",
                     "--quiet",
                     "--tool=callgrind",
                     "--callgrind-out-file=counts",
-                    &toggle,
-                    &dump,
+                    "--toggle-collect=laneops_workloads::probe::counted_call",
+                    "--dump-after=laneops_workloads::probe::counted_call",
+                    // The same function, in releases before the probe was part of a library.
+                    "--toggle-collect=laneops_probe::counted_call",
+                    "--dump-after=laneops_probe::counted_call",
                 ];
                 let printed = system::output(&mut command(&runner, "count"))?;
                 (
@@ -145,6 +138,7 @@ impl Probe {
                         .collect::<Result<_>>()?,
                 )
             }
+            Counter::Stepping => stepping::count(command(&[], "step"))?,
             Counter::Qemu => trace(command(
                 &["qemu-aarch64", "-cpu", "neoverse-n1", "-d", "in_asm,exec,nochain"],
                 "count",
@@ -196,6 +190,10 @@ fn count_trace(log: impl BufRead) -> Result<(Vec<u64>, String)> {
         } else if let Some(block) =
             line.strip_prefix("Trace ").and_then(|rest| rest.split(' ').nth(1))
         {
+            ensure!(
+                listed > 0 || !sizes.is_empty(),
+                "this QEMU lists no instructions; install one that was built with a disassembler"
+            );
             if listed > 0 {
                 sizes.insert(block.to_owned(), std::mem::take(&mut listed));
             }
@@ -221,5 +219,12 @@ mod tests {
                    Trace 0: 0xa [0/10] main\nTrace 0: 0xa [0/10] main\n\
                    IN: end_of_count\n0x30: ret\n\nTrace 0: 0xc [0/30] end_of_count\nTrace 0: 0xa [0/10] main\n";
         assert_eq!(super::count_trace(log.as_bytes()).unwrap().0, [4]);
+        let unlisted = "IN: main\nOBJD-T: 1f2003d5\n\nTrace 0: 0xa [0/10] main\n";
+        assert!(
+            super::count_trace(unlisted.as_bytes())
+                .unwrap_err()
+                .to_string()
+                .contains("disassembler")
+        );
     }
 }

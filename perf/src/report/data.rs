@@ -27,6 +27,12 @@ pub struct CaseReport {
     pub limit_way: String,
     pub timings: Vec<Timing>,
     pub hifi_modelled: HifiModel,
+    /// How a new context ran it.
+    #[serde(default)]
+    pub strategy: String,
+    /// How often a recorded program made the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

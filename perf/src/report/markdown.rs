@@ -68,14 +68,46 @@ fn ranked(
     figures
 }
 
-/// What is slow, and what to set.
+/// For a recorded program, its calls by their share of the time that all of them take.
+fn shares_of_time(report: &Report) -> String {
+    let mut totals = ranked(report, |case, _| {
+        Some(case.calls? as f64 * case.timing(&report.backend, report.threads)?.p50_ns)
+    });
+    totals.reverse();
+    let all: f64 = totals.iter().map(|&(_, total)| total).sum();
+    let rows = totals.iter().take(20).map(|&(case, total)| {
+        let share = case
+            .timing(&report.backend, 1)
+            .filter(|_| case.memory_bound)
+            .map(|serial| serial.share_of_limit);
+        vec![
+            escape(&case.name),
+            escape(&format!("{} {:?}", case.dtype, case.shape)),
+            case.calls.unwrap_or_default().to_string(),
+            time(total),
+            format!("{:.1}%", 100.0 * total / all),
+            share.map_or("–".into(), |share| format!("{:.0}%", 100.0 * share)),
+        ]
+    });
+    if totals.is_empty() {
+        return String::new();
+    }
+    let header = ["case", "tensor", "calls", "time", "share of time", "of limit"];
+    format!(
+        "## Where the time goes\n\nThe recorded calls take {} in all.\n\n{}\n",
+        time(all),
+        table(&header, rows)
+    )
+}
+
+/// Where the time goes, what is slow, and what to set.
 pub fn summary(report: &Report) -> String {
     let (backend, threads) = (escape(&report.backend), report.threads);
     let percent = |share: f64| format!("{:.0}%", 100.0 * share);
     let mut shares = ranked(report, |case, serial| {
         (case.memory_bound && case.bytes >= LARGE_BYTES).then_some(serial.share_of_limit)
     });
-    let mut text = String::from("## What is slow here\n\n");
+    let mut text = shares_of_time(report) + "## What is slow here\n\n";
     if shares.is_empty() {
         text +=
             "No case of 64 KiB or more is bound by memory, so there is no limit to compare with.\n";
@@ -168,6 +200,7 @@ pub fn page(report: &Report, races: &[(String, Race)]) -> String {
         vec![
             escape(&case.name),
             escape(&shape),
+            escape(&case.strategy),
             case.bytes.to_string(),
             limit,
             format!("{}{scale}", model.min_cycles),
@@ -177,11 +210,11 @@ pub fn page(report: &Report, races: &[(String, Race)]) -> String {
         "# laneops performance report\n\n{}; {}; commit {}.\n\n{}\n![Share of the memory limit](limit.svg)\n\n{}\
          ## Every measurement\n\n\
          Backends and the limit took turns in one process, writing into preallocated outputs with warm caches. \
-         Bytes are a reduction's input, and otherwise the output. Calls under 3 µs are timed in batches, which \
+         Bytes are those read or those written, whichever are more. Calls under 3 µs are timed in batches, which \
          narrows their p99. † marks a case that memory does not bound: random numbers, or a reduction that stops early.\n\n\
          ![Speed-up over the reference](speed-up.svg)\n\n{}\n\
-         ## Limits and the HiFi model\n\n\
-         The limit is the fastest way found to copy, read or fill the same bytes on one thread. The HiFi figure is \
+         ## Strategies, limits and the HiFi model\n\n\
+         The limit is the fastest way found to read and write as many bytes on one thread. The HiFi figure is \
          **modelled, not measured**: an uncalibrated lower bound from the issue slots. Large cases are modelled scaled down.\n\n{}",
         escape(&report.cpu),
         escape(&report.compiler),
@@ -192,7 +225,7 @@ pub fn page(report: &Report, races: &[(String, Race)]) -> String {
             &["case", "backend", "threads", "p50", "p99", "GB/s", "speed-up", "of limit"],
             timings
         ),
-        table(&["case", "tensor", "bytes", "limit", "HiFi cycles, modelled"], limits),
+        table(&["case", "tensor", "strategy", "bytes", "limit", "HiFi cycles, modelled"], limits),
     )
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use laneops::{Backend, Context};
-use laneops_workloads::{COMPILER, Case, Family, Limit, Prepared, timing};
+use laneops_workloads::{COMPILER, Case, Limit, Prepared, timing};
 
 use crate::progress::Progress;
 use crate::{Selection, files, system};
@@ -101,7 +101,7 @@ fn write_pages(folder: &Path, report: &Report, races: Vec<(String, Race)>) -> Re
 
 fn measure(base: &Context, case: &Case) -> Result<CaseReport> {
     let mut prepared = Prepared::new(case)?;
-    let mut limit = Limit::new(&prepared)?;
+    let mut limit = Limit::new(&prepared);
     let mut contexts = Vec::new();
     for backend in
         Backend::available().filter(|backend| ![Backend::Scalar, Backend::Hifi].contains(backend))
@@ -111,15 +111,16 @@ fn measure(base: &Context, case: &Case) -> Result<CaseReport> {
         contexts.extend((context.num_threads() > 1).then_some(context));
     }
     let (ways, ours) = (limit.ways(), contexts.len());
-    let mut samples = timing::race(
-        ours + ways.len(),
-        12,
-        Duration::from_millis(15),
-        |contestant| match contexts.get(contestant) {
+    let mut samples =
+        timing::race(ours + ways.len(), 9, Duration::from_millis(8), |contestant| match contexts
+            .get(contestant)
+        {
             Some(context) => prepared.run(context),
-            None => limit.run(contestant - ours),
-        },
-    )?;
+            None => {
+                limit.run(contestant - ours);
+                Ok(())
+            }
+        })?;
     let limits = samples.split_off(ours).into_iter().map(|samples| samples.median());
     let (limit_ns, limit_way) =
         limits.zip(ways).min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a way");
@@ -141,12 +142,22 @@ fn measure(base: &Context, case: &Case) -> Result<CaseReport> {
     let mut modelled = Prepared::new(&case.capped(MODELLED_BYTES))?;
     let (result, cost) = base.model_hifi(|hifi| modelled.run(hifi));
     result?;
+    let (result, explanation) = base.explain(|context| prepared.run(context));
+    result?;
+    let streams = if explanation.streaming() { ", streaming" } else { "" };
+    let shared = if explanation.threads() > 1 {
+        format!(", {} threads", explanation.threads())
+    } else {
+        String::new()
+    };
     Ok(CaseReport {
+        strategy: format!("{}{streams}{shared}", explanation.strategy()),
+        calls: case.calls,
         name: case.name.clone(),
-        dtype: case.dtype.to_string(),
-        shape: case.shape.clone(),
+        dtype: case.first().dtype.to_string(),
+        shape: case.first().shape.clone(),
         bytes,
-        memory_bound: case.family() != Family::Random && !case.stops_early(),
+        memory_bound: case.is_memory_bound(),
         limit_ns: rounded(limit_ns),
         limit_way: (*limit_way).into(),
         timings: contexts.iter().zip(&samples).map(timing).collect(),

@@ -2,20 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use laneops::{BlockOrder, Scalar};
-use serde::de::DeserializeOwned;
+use anyhow::{Context, Result, bail, ensure};
+use laneops_catalog::{OPERATORS, Operator};
 use toml::{Table, Value};
 
-use crate::{Case, Operation};
+use crate::Case;
 
 /// The text of the built-in suite.
-pub const BUILT_IN: &str = include_str!("../../../benches/workloads.toml");
+pub const BUILT_IN: &str = include_str!("../built-in.toml");
 
 const VERSION: i64 = 1;
-
-const OPERATORS: &str = "pixel_shuffle, pixel_unshuffle, depth_to_space, space_to_depth, permute_copy, any, all, \
-    all_finite, repeat_indices, repeat_interleave, full, rand, randn, randint";
 
 /// A checked workloads file.
 #[derive(Clone, Debug)]
@@ -45,22 +41,35 @@ impl Workloads {
         }
         let mut cases = Vec::new();
         for (operator, named) in operators {
-            ensure!(
-                OPERATORS.split(", ").any(|known| known == operator),
-                "unknown key `{operator}`; the operators are {OPERATORS}"
-            );
+            let known = Operator::named(&operator).with_context(|| {
+                let names: Vec<_> = OPERATORS.iter().map(|operator| operator.name).collect();
+                format!("unknown key `{operator}`; the operators are {}", names.join(", "))
+            })?;
             let Value::Table(named) = named else {
                 bail!("`{operator}` must be a table of named cases")
             };
             for (name, keys) in named {
                 let name = format!("{operator}.{name}");
                 cases.push(
-                    read_case(&operator, &name, keys).with_context(|| format!("case {name:?}"))?,
+                    Case::read(known, name.clone(), keys)
+                        .with_context(|| format!("case {name:?}"))?,
                 );
             }
         }
         ensure!(!cases.is_empty(), "there are no cases");
         Ok(Self { text: text.into(), cases })
+    }
+
+    /// The text of a file with `case` and no other.
+    pub fn only(&self, case: &Case) -> Result<String> {
+        let mut operators: Table = self.text.parse()?;
+        operators.retain(|operator, _| operator == case.operator.name);
+        for (operator, named) in &mut operators {
+            named.as_table_mut().into_iter().for_each(|named| {
+                named.retain(|name, _| format!("{operator}.{name}") == case.name)
+            });
+        }
+        Ok(operators.to_string())
     }
 
     /// Keeps the cases whose names contain `filter`.
@@ -71,123 +80,13 @@ impl Workloads {
     }
 }
 
-/// The keys of a case that have not been read yet.
-struct Keys {
-    left: Table,
-    known: Vec<&'static str>,
-    missing: Option<&'static str>,
-}
+impl std::str::FromStr for Case {
+    type Err = anyhow::Error;
 
-impl Keys {
-    fn optional<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<T>> {
-        self.known.push(key);
-        let read = |value: Value| {
-            value
-                .clone()
-                .try_into()
-                .map_err(|cause| anyhow!("`{key} = {value}`: {}", cause.message()))
-        };
-        self.left.remove(key).map(read).transpose()
+    /// Reads one case, written as `operator.name = { ... }`.
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Workloads::parse(text)?.cases.swap_remove(0))
     }
-
-    /// A missing key is reported last, since it is often just misspelled.
-    fn required<T: DeserializeOwned + Default>(&mut self, key: &'static str) -> Result<T> {
-        let value = self.optional(key)?;
-        self.missing = self.missing.or(value.is_none().then_some(key));
-        Ok(value.unwrap_or_default())
-    }
-
-    /// Whether `key` is the second of two words, rather than the first or left out.
-    fn is_second(&mut self, key: &'static str, [first, second]: [&str; 2]) -> Result<bool> {
-        let word = self.optional(key)?.unwrap_or(first.to_owned());
-        let is = |other: &str| word.replace('-', "_").eq_ignore_ascii_case(other);
-        ensure!(is(first) || is(second), "`{key}` must be {first:?} or {second:?}, not {word:?}");
-        Ok(is(second))
-    }
-
-    fn order(&mut self) -> Result<BlockOrder> {
-        Ok(if self.is_second("mode", ["DCR", "CRD"])? { BlockOrder::Crd } else { BlockOrder::Dcr })
-    }
-
-    fn density(&mut self, default: f64) -> Result<f64> {
-        let density = self.optional("density")?.unwrap_or(default);
-        ensure!((0.0..=1.0).contains(&density), "`density` must be from 0 to 1, not {density}");
-        Ok(density)
-    }
-
-    fn counts(&mut self) -> Result<[u32; 2]> {
-        match self.required::<Vec<i32>>("counts")?[..] {
-            [low, high] if (0..=high).contains(&low) => Ok([low as u32, high as u32]),
-            [] if self.missing.is_some() => Ok([0, 0]),
-            ref other => bail!("`counts` must be [low, high] with 0 <= low <= high, not {other:?}"),
-        }
-    }
-
-    fn value(&mut self) -> Result<Scalar> {
-        match self.optional("value")? {
-            Some(Value::Boolean(value)) => Ok(value.into()),
-            Some(Value::Integer(value)) => Ok(value.into()),
-            Some(Value::Float(value)) => Ok(value.into()),
-            Some(other) => bail!("`value` must be a number or a bool, not {other}"),
-            None => Ok(self.required::<i64>("value")?.into()),
-        }
-    }
-}
-
-fn read_case(operator: &str, name: &str, keys: Value) -> Result<Case> {
-    ensure!(!name.contains(char::is_control), "a name cannot hold control characters");
-    let Value::Table(left) = keys else {
-        bail!("must be a table such as {{ dtype = \"f32\", shape = [8] }}")
-    };
-    let keys = &mut Keys { left, known: Vec::new(), missing: None };
-    let (dtype, shape): (String, _) = (keys.required("dtype")?, keys.required("shape")?);
-    let channels_last = keys.is_second("layout", ["contiguous", "channels_last"])?;
-    let operation = match operator {
-        "pixel_shuffle" => {
-            Operation::DepthToSpace { side: keys.required("factor")?, order: BlockOrder::Crd }
-        }
-        "pixel_unshuffle" => {
-            Operation::SpaceToDepth { side: keys.required("factor")?, order: BlockOrder::Crd }
-        }
-        "depth_to_space" => {
-            Operation::DepthToSpace { side: keys.required("block")?, order: keys.order()? }
-        }
-        "space_to_depth" => {
-            Operation::SpaceToDepth { side: keys.required("block")?, order: keys.order()? }
-        }
-        "permute_copy" => Operation::Permute { dims: keys.required("dims")? },
-        "any" => Operation::Any { dims: keys.optional("dims")?, density: keys.density(0.0)? },
-        "all" => Operation::All { dims: keys.optional("dims")?, density: keys.density(1.0)? },
-        "all_finite" => {
-            Operation::AllFinite { dims: keys.optional("dims")?, density: keys.density(1.0)? }
-        }
-        "repeat_indices" => {
-            Operation::RepeatIndices { counts: keys.counts()?, density: keys.density(1.0)? }
-        }
-        "repeat_interleave" if keys.left.contains_key("counts") => Operation::RepeatEach {
-            dim: keys.optional("dim")?,
-            counts: keys.counts()?,
-            density: keys.density(1.0)?,
-        },
-        "repeat_interleave" => {
-            Operation::Repeat { dim: keys.optional("dim")?, repeats: keys.required("repeats")? }
-        }
-        "full" => Operation::Full { value: keys.value()? },
-        "rand" => Operation::Rand,
-        "randn" => Operation::Randn,
-        _ => Operation::Randint { low: keys.required("low")?, high: keys.required("high")? },
-    };
-    if let Some(key) = keys.left.keys().next() {
-        keys.known.dedup();
-        bail!("unknown key `{key}`; the keys here are {}", keys.known.join(", "));
-    }
-    if let Some(key) = keys.missing {
-        bail!("the key `{key}` is missing");
-    }
-    let case =
-        Case { name: name.into(), dtype: dtype.trim().parse()?, shape, channels_last, operation };
-    case.check()?;
-    Ok(case)
 }
 
 #[cfg(test)]
@@ -202,7 +101,7 @@ mod tests {
             let cases = Workloads::parse(text).unwrap().cases;
             assert!(cases.len() > 40);
             for case in cases.iter().map(|case| case.capped(128 << 10)) {
-                assert!(case.bytes() < f64::from(256 << 10), "{case:?}");
+                assert!(case.bytes() < f64::from(256 << 10), "{}: {case}", case.name);
                 Prepared::new(&case).unwrap().run(&context).unwrap();
             }
         }
@@ -218,7 +117,69 @@ mod tests {
             "\u{feff}[any]\r\na = { dtype = \"float32\", shape = [4], density = 1 }\r\n",
             "[any.a]\nshape = [ 4, ]\ndtype = 'F32' # mine\ndensity = 1\nlayout = 'Contiguous'",
         ] {
-            assert_eq!(Workloads::parse(typed).unwrap().cases, clean.cases);
+            assert_eq!(typed.parse::<Case>().unwrap().to_string(), clean.cases[0].to_string());
+        }
+    }
+
+    #[test]
+    fn the_suite_has_every_operator() {
+        let cases = Workloads::parse(BUILT_IN).unwrap().cases;
+        for operator in OPERATORS {
+            assert!(
+                cases.iter().any(|case| case.operator.name == operator.name),
+                "{}",
+                operator.name
+            );
+        }
+    }
+
+    /// Replaying a recording makes the calls that were recorded, and so records the same file.
+    #[test]
+    fn a_recording_opens_and_replays() {
+        let record = |text: &str| {
+            let recording = laneops::Recording::default();
+            let context = laneops::Context::default().with_recording(&recording);
+            for case in
+                Workloads::parse(text).unwrap().cases.iter().filter(|case| case.counts.is_none())
+            {
+                let mut prepared = Prepared::new(&case.capped(if case.calls.is_some() {
+                    usize::MAX
+                } else {
+                    64 << 10
+                }))
+                .unwrap();
+                (0..case.calls.unwrap_or(2)).for_each(|_| prepared.run(&context).unwrap());
+            }
+            recording.to_string()
+        };
+        let recorded = record(BUILT_IN);
+        assert!(recorded.matches("calls = ").count() > 80 && recorded.contains("strides = "));
+        assert_eq!(record(&recorded), recorded);
+    }
+
+    /// Stored baselines hold these texts.
+    #[test]
+    fn a_case_is_described_as_in_version_1() {
+        for (keys, text) in [
+            (
+                "pixel_shuffle.a = { factor = 2, layout = 'channels_last'",
+                " channels_last block=2 CRD",
+            ),
+            ("depth_to_space.a = { block = 2", " block=2 DCR"),
+            ("space_to_depth.a = { block = 2, mode = 'crd'", " block=2 CRD"),
+            ("permute_copy.a = { dims = [3, 2, 1, 0]", " dims=[3, 2, 1, 0]"),
+            ("any.a = { dims = [-1]", " dims=[-1] density=0"),
+            (
+                "repeat_interleave.a = { dim = 0, counts = [0, 12]",
+                " dim=0 counts=[0, 12] density=1",
+            ),
+            ("repeat_interleave.a = { dim = 1, repeats = 4", " dim=1 repeats=4"),
+            ("full.a = { value = 1.5", " value=1.5"),
+            ("randint.a = { low = 0, high = 9", " low=0 high=9"),
+        ] {
+            let case: Case =
+                format!("{keys}, dtype = 'f32', shape = [1, 4, 2, 2] }}").parse().unwrap();
+            assert_eq!(case.to_string(), format!("f32 [1, 4, 2, 2]{text}"));
         }
     }
 
@@ -239,6 +200,12 @@ mod tests {
                 "memory cap",
             ),
             ("full.a = { dtype = 'u8', shape = [1], value = 256 }", "256 does not fit"),
+            ("copy.a = { dtype = 'u8', shape = [4, 4], strides = [1] }", "needs 2 strides"),
+            (
+                "eq.a = { dtype = 'u8', shape = [4], other = { dtype = 'u8' } }",
+                "`other`: the key `shape`",
+            ),
+            ("copy.a = { dtype = 'u8', shape = [4], out = { shape = [5] } }", "shape is [4]"),
             ("", "no cases"),
         ] {
             let message = format!("{:#}", Workloads::parse(text).unwrap_err());

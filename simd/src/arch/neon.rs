@@ -4,8 +4,9 @@ use core::arch::aarch64::*;
 use core::arch::asm;
 use core::mem::transmute_copy;
 
-use crate::LANE;
-use crate::vector::{Bits, Doubles, Simd, Words};
+use crate::memory::Window;
+use crate::vector::{Bits, Doubles, Simd, Words, interleave, vectors};
+use crate::{BLOCK, Out, Relation, Stores};
 
 /// Needs no proof: this module is compiled only where NEON is always on.
 #[derive(Clone, Copy)]
@@ -13,21 +14,18 @@ pub(super) struct Neon;
 
 type V = uint8x16_t;
 
-/// Applies an intrinsic for any element type to vectors of bytes.
-macro_rules! bytewise {
-    ($intrinsic:expr, $($v:expr),+) => {
-        bytemuck::must_cast($intrinsic($(bytemuck::must_cast($v)),+))
-    };
+pub(super) fn detect() -> Option<&'static Neon> {
+    Some(&Neon)
 }
 
-/// Applies the intrinsic for elements of `width` bytes.
+/// Applies the intrinsic for lanes of `width` bytes.
 macro_rules! by_width {
     ($width:expr, [$w1:ident, $w2:ident, $w4:ident, $w8:ident], $a:expr, $b:expr) => {
         match $width {
-            1 => $w1($a, $b),
-            2 => bytewise!($w2, $a, $b),
-            4 => bytewise!($w4, $a, $b),
-            _ => bytewise!($w8, $a, $b),
+            1 => on_bits!($w1, $a, $b),
+            2 => on_bits!($w2, $a, $b),
+            4 => on_bits!($w4, $a, $b),
+            _ => on_bits!($w8, $a, $b),
         }
     };
 }
@@ -41,31 +39,44 @@ impl Bits for Neon {
         fn and(self, a: V, b: V) -> V { vandq_u8(a, b) }
         fn or(self, a: V, b: V) -> V { vorrq_u8(a, b) }
         fn xor(self, a: V, b: V) -> V { veorq_u8(a, b) }
+        fn select(self, mask: V, set: V, clear: V) -> V { vbslq_u8(mask, set, clear) }
     }
 }
 
 impl Words for Neon {
     register_operations! {
-        fn add32(self, a: V, b: V) -> V { bytewise!(vaddq_u32, a, b) }
-        fn shl32<BITS>(self, v: V) -> V { bytewise!(vshlq_n_u32::<BITS>, v) }
-        fn shr32<BITS>(self, v: V) -> V { bytewise!(vshrq_n_u32::<BITS>, v) }
-        fn max_i32(self, a: V, b: V) -> V { bytewise!(vmaxq_s32, a, b) }
-        fn i32_to_f32(self, v: V) -> V { bytewise!(vcvtq_f32_s32, v) }
-        fn add_f32(self, a: V, b: V) -> V { bytewise!(vaddq_f32, a, b) }
-        fn mul_f32(self, a: V, b: V) -> V { bytewise!(vmulq_f32, a, b) }
-        fn sqrt_f32(self, v: V) -> V { bytewise!(vsqrtq_f32, v) }
+        fn add32(self, a: V, b: V) -> V { on_bits!(vaddq_u32, a, b) }
+        fn shl32<BITS>(self, v: V) -> V { on_bits!(vshlq_n_u32::<BITS>, v) }
+        fn shr32<BITS>(self, v: V) -> V { on_bits!(vshrq_n_u32::<BITS>, v) }
+        fn max_i32(self, a: V, b: V) -> V { on_bits!(vmaxq_s32, a, b) }
+        fn min_i32(self, a: V, b: V) -> V { on_bits!(vminq_s32, a, b) }
+        fn greater_i32(self, a: V, b: V) -> V { on_bits!(vcgtq_s32, a, b) }
+        fn f32_to_i32(self, v: V) -> V { on_bits!(vcvtq_s32_f32, v) }
+        fn i32_to_f32(self, v: V) -> V { on_bits!(vcvtq_f32_s32, v) }
+        fn add_f32(self, a: V, b: V) -> V { on_bits!(vaddq_f32, a, b) }
+        fn mul_f32(self, a: V, b: V) -> V { on_bits!(vmulq_f32, a, b) }
+        fn sqrt_f32(self, v: V) -> V { on_bits!(vsqrtq_f32, v) }
+
+        // A signalling NaN gets through the instruction for a maximum, and the compiler turns a
+        // comparison and a select into that instruction. So NaNs are replaced first.
+        fn clamp_f32(self, v: V, least: V, most: V) -> V {
+            let raised: V = on_bits!(vmaxq_f32, self.select(self.is_nan_f32(v), least, v), least);
+            on_bits!(vminq_f32, raised, most)
+        }
     }
 }
 
 impl Doubles for Neon {
     register_operations! {
-        fn add64(self, a: V, b: V) -> V { bytewise!(vaddq_u64, a, b) }
-        fn shl64<BITS>(self, v: V) -> V { bytewise!(vshlq_n_u64::<BITS>, v) }
-        fn shr64<BITS>(self, v: V) -> V { bytewise!(vshrq_n_u64::<BITS>, v) }
-        fn add_f64(self, a: V, b: V) -> V { bytewise!(vaddq_f64, a, b) }
-        fn mul_f64(self, a: V, b: V) -> V { bytewise!(vmulq_f64, a, b) }
-        fn div_f64(self, a: V, b: V) -> V { bytewise!(vdivq_f64, a, b) }
-        fn sqrt_f64(self, v: V) -> V { bytewise!(vsqrtq_f64, v) }
+        fn add64(self, a: V, b: V) -> V { on_bits!(vaddq_u64, a, b) }
+        fn shl64<BITS>(self, v: V) -> V { on_bits!(vshlq_n_u64::<BITS>, v) }
+        fn shr64<BITS>(self, v: V) -> V { on_bits!(vshrq_n_u64::<BITS>, v) }
+        fn add_f64(self, a: V, b: V) -> V { on_bits!(vaddq_f64, a, b) }
+        fn mul_f64(self, a: V, b: V) -> V { on_bits!(vmulq_f64, a, b) }
+        fn div_f64(self, a: V, b: V) -> V { on_bits!(vdivq_f64, a, b) }
+        fn sqrt_f64(self, v: V) -> V { on_bits!(vsqrtq_f64, v) }
+        fn min_f64(self, a: V, b: V) -> V { on_bits!(vminq_f64, a, b) }
+        fn max_f64(self, a: V, b: V) -> V { on_bits!(vmaxq_f64, a, b) }
     }
 }
 
@@ -86,6 +97,15 @@ macro_rules! structured {
 }
 
 impl Simd for Neon {
+    const LOADS_GAPS: bool = true;
+
+    type Narrow = Self;
+
+    #[inline(always)]
+    fn narrow(self) -> Self {
+        self
+    }
+
     #[inline(never)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
         kernel()
@@ -94,41 +114,61 @@ impl Simd for Neon {
     #[inline(always)]
     fn load(self, bytes: &[u8]) -> V {
         // SAFETY: the slice holds the 16 bytes.
-        unsafe { vld1q_u8(bytes[..LANE].as_ptr()) }
+        unsafe { vld1q_u8(bytes[..BLOCK].as_ptr()) }
     }
 
     #[inline(always)]
-    fn store(self, v: V, out: &mut [u8]) {
+    fn store(self, v: V, out: &mut Out) {
         // SAFETY: the slice holds the 16 bytes.
-        unsafe { vst1q_u8(out[..LANE].as_mut_ptr(), v) }
+        unsafe { vst1q_u8(out[..BLOCK].as_mut_ptr(), v) }
     }
 
     #[inline(always)]
-    fn store_structured<const N: usize>(self, width: usize, rows: [V; N], out: &mut [u8]) -> bool {
-        let out = out[..N * LANE].as_mut_ptr();
-        structured!(N, width,
+    fn load_windows<'a>(self, window: impl Fn(usize) -> Window<'a>) -> V {
+        let (base, offset) = window(0).whole(BLOCK);
+        let v;
+        // SAFETY: the window has its 16 bytes. Another thread may be writing a gap, which would
+        // make a load in Rust a data race. To the machine it is only a byte that the caller
+        // discards.
+        unsafe {
+            asm!(
+                "ldr {v:q}, [{base}, {offset}]",
+                v = out(vreg) v,
+                base = in(reg) base,
+                offset = in(reg) offset,
+                options(pure, readonly, nostack, preserves_flags),
+            );
+        }
+        v
+    }
+
+    #[inline(always)]
+    fn store_interleaved<const W: usize, const N: usize>(
+        self, stores: Stores, rows: [V; N], out: &mut Out
+    ) {
+        let start = out[..N * BLOCK].as_mut_ptr();
+        structured!(N, W,
             2: 1 vst2q_u8 2 vst2q_u16 4 vst2q_u32 8 vst2q_u64;
             3: 1 vst3q_u8 2 vst3q_u16 4 vst3q_u32 8 vst3q_u64;
             4: 1 vst4q_u8 2 vst4q_u16 4 vst4q_u32 8 vst4q_u64;
-            // SAFETY: the instruction takes `N` vectors, as `rows` is, and writes their bytes, which
-            // `out` holds. It needs no alignment.
-            |store| unsafe { store(out.cast(), transmute_copy(&rows)) },
-            else return false
+            // SAFETY: the instruction takes `N` vectors, as `rows` is, and writes their bytes,
+            // which `out` holds. It needs no alignment.
+            |store| unsafe { store(start.cast(), transmute_copy(&rows)) },
+            else self.store_all(stores, interleave::whole::<Self, W, N>(self, rows), out)
         );
-        true
     }
 
     #[inline(always)]
-    fn load_structured<const N: usize>(self, width: usize, bytes: &[u8]) -> Option<[V; N]> {
-        let bytes = bytes[..N * LANE].as_ptr();
-        structured!(N, width,
+    fn load_deinterleaved<const W: usize, const N: usize>(self, bytes: &[u8]) -> [V; N] {
+        let start = bytes[..N * BLOCK].as_ptr();
+        structured!(N, W,
             2: 1 vld2q_u8 2 vld2q_u16 4 vld2q_u32 8 vld2q_u64;
             3: 1 vld3q_u8 2 vld3q_u16 4 vld3q_u32 8 vld3q_u64;
             4: 1 vld4q_u8 2 vld4q_u16 4 vld4q_u32 8 vld4q_u64;
             // SAFETY: the instruction reads `N` vectors, which `bytes` holds, and returns as many.
             // It needs no alignment.
-            |load| Some(unsafe { transmute_copy(&load(bytes.cast())) }),
-            else None
+            |load| unsafe { transmute_copy(&load(start.cast())) },
+            else interleave::load_apart::<Self, W, N>(self, bytes)
         )
     }
 
@@ -148,10 +188,33 @@ impl Simd for Neon {
         }
 
         fn shuffle(self, v: V, picks: V) -> V { vqtbl1q_u8(v, picks) }
-        fn select(self, mask: V, set: V, clear: V) -> V { vbslq_u8(mask, set, clear) }
 
         fn equal(self, width: usize, a: V, b: V) -> V {
             by_width!(width, [vceqq_u8, vceqq_u16, vceqq_u32, vceqq_u64], a, b)
+        }
+
+        fn greater(self, width: usize, a: V, b: V) -> V {
+            by_width!(width, [vcgtq_s8, vcgtq_s16, vcgtq_s32, vcgtq_s64], a, b)
+        }
+
+        fn sub(self, width: usize, a: V, b: V) -> V {
+            by_width!(width, [vsubq_u8, vsubq_u16, vsubq_u32, vsubq_u64], a, b)
+        }
+
+        fn compare_floats(self, width: usize, relation: Relation, a: V, b: V) -> V {
+            match (width, relation) {
+                (4, Relation::Equal) => on_bits!(vceqq_f32, a, b),
+                (4, Relation::Less) => on_bits!(vcltq_f32, a, b),
+                (4, Relation::LessOrEqual) => on_bits!(vcleq_f32, a, b),
+                (_, Relation::Equal) => on_bits!(vceqq_f64, a, b),
+                (_, Relation::Less) => on_bits!(vcltq_f64, a, b),
+                (_, Relation::LessOrEqual) => on_bits!(vcleq_f64, a, b),
+            }
+        }
+
+        fn f32_to_f64(self, v: V) -> [V; 2] {
+            let v = vreinterpretq_f32_u8(v);
+            [on_bits!(vcvt_f64_f32, vget_low_f32(v)), on_bits!(vcvt_high_f64_f32, v)]
         }
 
         // A pairwise maximum is quicker than one across the vector.
@@ -159,11 +222,28 @@ impl Simd for Neon {
             vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpmaxq_u8(v, v))) == 0
         }
 
-        fn merge_pairs(self, a: V, b: V) -> V { vpmaxq_u8(a, b) }
+        // Signed saturation gives the same bytes as the other instruction sets.
+        fn merge_pairs(self, a: V, b: V) -> V {
+            let low = vqmovn_s16(vreinterpretq_s16_u8(a));
+            vreinterpretq_u8_s8(vqmovn_high_s16(low, vreinterpretq_s16_u8(b)))
+        }
+
         fn min_u8(self, a: V, b: V) -> V { vminq_u8(a, b) }
 
-        // The intrinsics for these two are newer than the oldest supported compiler.
-        fn convert_to_f16(self, a: V, b: V) -> Option<V> {
+        // The intrinsics for `f16` are newer than the oldest supported compiler.
+        fn load_f16(self, bytes: &[u8]) -> V {
+            let (halves, singles): (uint8x8_t, V);
+            halves = bytemuck::pod_read_unaligned(&bytes[..8]);
+            asm!(
+                "fcvtl {singles:v}.4s, {halves:v}.4h",
+                singles = lateout(vreg) singles,
+                halves = in(vreg) halves,
+                options(pure, nomem, nostack),
+            );
+            singles
+        }
+
+        fn round_to_f16(self, a: V, b: V) -> V {
             let halves: V;
             asm!(
                 "fcvtn {halves:v}.4h, {a:v}.4s",
@@ -173,7 +253,19 @@ impl Simd for Neon {
                 b = in(vreg) b,
                 options(pure, nomem, nostack),
             );
-            Some(halves)
+            halves
+        }
+
+        // Each step saturates, and the first turns a NaN into zero.
+        fn round_to_bytes(self, signed: bool, v: [V; 4]) -> V {
+            let rounded = |i: usize| vcvtnq_s32_f32(vreinterpretq_f32_u8(v[i]));
+            let [a, b] = vectors!(self, |i| {
+                on_bits!(vqmovn_high_s32, vqmovn_s32(rounded(2 * i)), rounded(2 * i + 1))
+            });
+            match signed {
+                true => self.merge_pairs(a, b),
+                false => on_bits!(vqmovun_high_s16, vqmovun_s16(vreinterpretq_s16_u8(a)), b),
+            }
         }
 
         fn philox_multiply(self, words: V, factor: u32) -> [V; 2] {

@@ -3,11 +3,11 @@
 //! A loop per count mispredicts nearly every exit. So each item is stored a fixed number of times
 //! whatever its count, enough for a typical one, and the next item overwrites the excess.
 
-use super::copy::copy_run;
 use super::fill::fill_run;
+use super::runs::copy_run;
 use super::{PREFETCH_BYTES, bytes_to_align, overlapping, width};
 use crate::vector::{Simd, vectorize, vectors, with_const};
-use crate::{LANE, Stores, Tally, Target};
+use crate::{BLOCK, CountSum, Out, Stores, Target};
 
 /// Zero counts are skipped this many at a time.
 const GROUP: usize = 8;
@@ -15,23 +15,23 @@ const GROUP: usize = 8;
 /// The vectors of a long run that are held in registers.
 const STRIP: usize = 8;
 
-pub(super) fn tally<S: Simd, const C: usize>(s: S, counts: &[u8]) -> Tally {
+pub(super) fn sum_counts<S: Simd, const C: usize>(s: S, counts: &[u8]) -> CountSum {
     vectorize!(s, {
-        let (mut sums, mut unions) = (s.splat(0), s.splat(0));
+        let [mut sums, mut unions, mut greatest] = [s.splat(0); 3];
         let chunks = counts.chunks_exact(S::BYTES);
         let tail = chunks.remainder();
         for chunk in chunks {
             let v = s.load(chunk);
-            unions = s.or(unions, v);
+            (unions, greatest) = (s.or(unions, v), s.max_i32(greatest, v));
             let pairs = s.add64(s.and(v, s.splat(u32::MAX.into())), s.shr64::<32>(v));
             sums = s.add64(sums, if C == 4 { pairs } else { v });
         }
-        let (mut sum_lanes, mut union_lanes) = ([0u64; 4], [0; 32]);
-        s.store(sums, bytemuck::cast_slice_mut(&mut sum_lanes));
-        s.store(unions, &mut union_lanes);
-        let sum = sum_lanes.into_iter().chain(values::<C>(tail)).fold(0, u64::wrapping_add);
-        let union = values::<C>(&union_lanes).chain(values::<C>(tail)).fold(0, |a, b| a | b);
-        Tally { sum, union }
+        let (sums, unions, greatest) = (s.to_bytes(sums), s.to_bytes(unions), s.to_bytes(greatest));
+        let sum = values::<8>(&sums).chain(values::<C>(tail)).fold(0, u64::wrapping_add);
+        let union = values::<C>(&unions).fold(0, |a, b| a | b);
+        // The maximum of 32-bit words means nothing once a count needs more than 31 bits.
+        let greatest = if union >> 31 == 0 { &greatest } else { &unions };
+        CountSum { sum, most: values::<C>(greatest).chain(values::<C>(tail)).fold(0, u64::max) }
     })
 }
 
@@ -49,7 +49,7 @@ trait Items: Copy {
     /// Item `index` in a vector, if it can be had cheaply.
     fn vector<S: Simd>(self, s: S, index: usize) -> Option<S::Vector>;
     /// Fills `out` with item `index`, exactly.
-    fn repeat<S: Simd>(self, s: S, index: usize, out: &mut [u8]);
+    fn repeat<S: Simd>(self, s: S, index: usize, out: &mut Out);
 }
 
 /// Items of `W` bytes, which a function computes from their index.
@@ -74,8 +74,8 @@ impl<F: Fn(usize) -> u64 + Copy, const W: usize> Items for Elements<F, W> {
     }
 
     #[inline(always)]
-    fn repeat<S: Simd>(self, s: S, index: usize, out: &mut [u8]) {
-        fill_run(s, out, width::<W>().repeat(self.0(index)), Stores::Cached);
+    fn repeat<S: Simd>(self, s: S, index: usize, out: &mut Out) {
+        fill_run(s, out, width::<W>().repeat(self.0(index)));
     }
 }
 
@@ -103,20 +103,14 @@ impl Items for ShortRuns<'_> {
     }
 
     #[inline(always)]
-    fn repeat<S: Simd>(self, _: S, index: usize, out: &mut [u8]) {
-        if let Some(first) = out.get_mut(..self.run) {
-            first.copy_from_slice(&self.bytes[index * self.run..][..self.run]);
-        }
-        let mut done = self.run;
-        while done < out.len() {
-            let more = done.min(out.len() - done);
-            out.copy_within(..more, done);
-            done += more;
+    fn repeat<S: Simd>(self, _: S, index: usize, out: &mut Out) {
+        for copy in out.chunks_exact(self.run) {
+            copy.copy_from(&self.bytes[index * self.run..][..self.run]);
         }
     }
 }
 
-pub(super) fn indices<S: Simd, const C: usize>(s: S, counts: &[u8], first: u64, out: &mut [u8]) {
+pub(super) fn indices<S: Simd, const C: usize>(s: S, counts: &[u8], first: u64, out: &mut Out) {
     expand::<S, C>(s, counts, Elements::<_, C>(move |index| first + index as u64), out);
 }
 
@@ -125,23 +119,28 @@ pub(super) fn runs<S: Simd, const C: usize>(
     counts: &[u8],
     bytes: &[u8],
     run: usize,
-    out: &mut [u8],
+    out: &mut Out,
 ) {
     if crate::Width::of(run).is_some() {
         with_const!(W = run, [1, 2, 4, 8], {
             let elements = bytes.as_chunks::<W>().0;
             let element = move |index: usize| width::<W>().read(&elements[index]);
-            expand::<S, C>(s, counts, Elements::<_, W>(element), out);
+            // A wide store nearly always straddles two cache lines, so it must replace several.
+            if const { S::BLOCKS > 2 } && typical::<C>(counts, out) > <S::Narrow as Simd>::BYTES {
+                expand::<_, C>(s, counts, Elements::<_, W>(element), out);
+            } else {
+                expand::<_, C>(s.narrow(), counts, Elements::<_, W>(element), out);
+            }
         });
-    } else if run <= S::BYTES {
-        expand::<S, C>(s, counts, ShortRuns { bytes, run }, out);
+    } else if run <= <S::Narrow as Simd>::BYTES {
+        expand::<_, C>(s.narrow(), counts, ShortRuns { bytes, run }, out);
     } else if run >= STRIP * S::BYTES
-        && (run | bytes_to_align(out, S::BYTES)).is_multiple_of(S::BYTES)
+        && (run | bytes_to_align(out.as_ptr(), S::BYTES)).is_multiple_of(S::BYTES)
     {
         expand_in_strips::<S, C>(s, counts, bytes, run, out);
     } else {
         vectorize!(s, {
-            let mut copies = out.chunks_exact_mut(run);
+            let mut copies = out.chunks_exact(run);
             for (count, item) in values::<C>(counts).zip(bytes.chunks_exact(run)) {
                 for copy in copies.by_ref().take(count as usize) {
                     copy_run(s, item, copy);
@@ -157,12 +156,12 @@ fn expand_in_strips<S: Simd, const C: usize>(
     counts: &[u8],
     bytes: &[u8],
     run: usize,
-    out: &mut [u8],
+    out: &mut Out,
 ) {
     /// More copies at a time are more streams than the prefetcher follows.
     const COPIES: usize = 8;
     vectorize!(s, {
-        let mut rest = Target::new(out);
+        let mut rest = Target::over(out);
         for (count, item) in values::<C>(counts).zip(bytes.chunks_exact(run)) {
             for done in (0..count as usize).step_by(COPIES) {
                 let len = COPIES.min(count as usize - done) * run;
@@ -172,7 +171,7 @@ fn expand_in_strips<S: Simd, const C: usize>(
                     let strip: [_; STRIP] = vectors!(s, |i| s.load(&strip[i * S::BYTES..]));
                     let mut at = first;
                     while at < len {
-                        s.store_all(strip, copies.bytes(at, STRIP * S::BYTES));
+                        s.store_all(Stores::Cached, strip, copies.bytes(at, STRIP * S::BYTES));
                         at += run;
                     }
                 });
@@ -181,12 +180,16 @@ fn expand_in_strips<S: Simd, const C: usize>(
     });
 }
 
-fn expand<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out: &mut [u8]) {
-    // Twice the mean covers counts that are spread evenly.
-    let typical = (2 * out.len()).div_ceil((counts.len() / C).max(1));
+/// The bytes that cover a typical item's copies: twice the mean, as for counts spread evenly.
+fn typical<const C: usize>(counts: &[u8], out: &Out) -> usize {
+    (2 * out.len()).div_ceil((counts.len() / C).max(1))
+}
+
+fn expand<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out: &mut Out) {
+    let typical = typical::<C>(counts, out);
     match typical.div_ceil(items.step::<S>()) {
-        // A store that straddles two vectors costs double, and a lane does that less often.
-        _ if (items.size()..=LANE).contains(&typical) && S::LANES > 1 => {
+        // A store that straddles two vectors costs double, and a block does that less often.
+        _ if (items.size()..=BLOCK).contains(&typical) && S::BLOCKS > 1 => {
             expand_by::<S, C, 0>(s, counts, items, out)
         }
         0 | 1 => expand_by::<S, C, 1>(s, counts, items, out),
@@ -195,25 +198,25 @@ fn expand<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out: 
     }
 }
 
-/// Stores `VECTORS` vectors, or with none one lane, for every item that they cover. The other items
-/// take a slower path.
+/// Stores `VECTORS` vectors, or with none one block, for every item that they cover. The other
+/// items take a slower path.
 fn expand_by<S: Simd, const C: usize, const VECTORS: usize>(
     s: S,
     counts: &[u8],
     items: impl Items,
-    out: &mut [u8],
+    out: &mut Out,
 ) {
     vectorize!(s, {
-        let (items, len, mut target, mut at) = (items, out.len(), Target::new(out), 0);
+        let (items, len, mut target, mut at) = (items, out.len(), Target::over(out), 0);
         let (size, step) = (items.size(), items.step::<S>());
         let (covered, reach) = match VECTORS {
-            0 => (step.min(LANE) / size, LANE),
+            0 => (step.min(BLOCK) / size, BLOCK),
             _ => (VECTORS * step / size, (VECTORS - 1) * step + S::BYTES),
         };
         let (groups, _) = counts.as_chunks::<C>().0.as_chunks::<GROUP>();
         let groups = if len < reach { &[] } else { groups };
         for (first, group) in (0..).step_by(GROUP).zip(groups) {
-            if all_zero(s, group.as_flattened()) {
+            if all_zero(s.narrow(), group.as_flattened()) {
                 continue;
             }
             for (index, count) in (first..).zip(values::<C>(group.as_flattened())) {
@@ -223,9 +226,9 @@ fn expand_by<S: Simd, const C: usize, const VECTORS: usize>(
                     Some(v) => {
                         let out = target.bytes(at, reach);
                         if VECTORS == 0 {
-                            s.store_lane(v, 0, out);
+                            s.store_block(v, 0, out);
                         } else {
-                            s.prefetch(out, PREFETCH_BYTES);
+                            s.prefetch(out.as_ptr(), PREFETCH_BYTES);
                         }
                         for i in 0..VECTORS {
                             s.store(v, &mut out[i * step..]);
@@ -237,7 +240,9 @@ fn expand_by<S: Simd, const C: usize, const VECTORS: usize>(
             }
         }
         let done = groups.len() * GROUP;
-        for (index, count) in (done..).zip(values::<C>(&counts[done * C..])) {
+        for (index, count) in
+            (done..).zip(values::<C>(&counts[done * C..])).filter(|item| item.1 > 0)
+        {
             expand_one(s, items, index, count as usize * size, target.bytes(at, len - at));
             at += count as usize * size;
         }
@@ -247,7 +252,7 @@ fn expand_by<S: Simd, const C: usize, const VECTORS: usize>(
 /// Writes `len` bytes of one item, and perhaps some more.
 #[cold]
 #[inline(never)]
-fn expand_one<S: Simd>(s: S, items: impl Items, index: usize, len: usize, out: &mut [u8]) {
+fn expand_one<S: Simd>(s: S, items: impl Items, index: usize, len: usize, out: &mut Out) {
     /// Longer outputs are worth aligning.
     const LONG: usize = 512;
     vectorize!(s, {
@@ -261,6 +266,14 @@ fn expand_one<S: Simd>(s: S, items: impl Items, index: usize, len: usize, out: &
                     }
                 }
             }
+            // Items that are not elements are slow to copy exactly, so only the last few are.
+            Some(v) if crate::Width::of(items.size()).is_none() && len > S::BYTES => {
+                let exact = (len - S::BYTES) / step * step;
+                for at in (0..exact).step_by(step) {
+                    s.store(v, &mut out[at..]);
+                }
+                items.repeat(s, index, &mut out[exact..len]);
+            }
             _ => items.repeat(s, index, &mut out[..len]),
         }
     });
@@ -268,6 +281,7 @@ fn expand_one<S: Simd>(s: S, items: impl Items, index: usize, len: usize, out: &
 
 #[inline(always)]
 fn all_zero<S: Simd>(s: S, bytes: &[u8]) -> bool {
+    assert!(bytes.len().is_multiple_of(S::BYTES), "a group of counts is not whole vectors");
     let mut union = s.splat(0);
     for chunk in bytes.chunks_exact(S::BYTES) {
         union = s.or(union, s.load(chunk));

@@ -1,19 +1,30 @@
 //! Writes one element many times.
 
-use super::{bytes_to_align, prefetch, width};
-use crate::memory::Steps;
+use super::{bytes_to_align, prefetch_output, width};
+use crate::memory::Strided;
 use crate::vector::{Simd, each_position, vectorize};
-use crate::{CACHE_LINE, Stores, Transfer};
+use crate::{BLOCK, CACHE_LINE, Out, Stores, Transfer};
 
 /// Shorter runs do not repay the work of aligning their stores.
 const LONG_RUN: usize = 256;
 
-pub(super) fn fill<S: Simd>(s: S, out: &mut [u8], pattern: u64, stores: Stores) {
+pub(super) fn fill<S: Simd>(s: S, out: &mut Out, pattern: u64, stores: Stores) {
+    if !S::STREAMS || stores == Stores::Cached || out.len() < LONG_RUN {
+        return vectorize!(s, fill_run(s, out, pattern));
+    }
+    let (head, rest) = out.split_at(bytes_to_align(out.as_ptr(), CACHE_LINE));
+    let (lines, tail) = rest.split_at(rest.len() / CACHE_LINE * CACHE_LINE);
+    // The first line may start in the middle of an element.
+    let rotated = pattern.rotate_right(8 * head.len() as u32);
+    head.copy_from(&[pattern.to_le_bytes(); 8].as_flattened()[..head.len()]);
+    tail.copy_from(&[rotated.to_le_bytes(); 8].as_flattened()[..tail.len()]);
     vectorize!(s, {
-        fill_run(s, out, pattern, stores);
-        if stores == Stores::Streaming {
-            s.fence();
+        for line in lines.chunks_exact(CACHE_LINE) {
+            for at in (0..CACHE_LINE).step_by(S::BYTES) {
+                s.store_all(Stores::Streaming, [s.splat(rotated)], &mut line[at..]);
+            }
         }
+        s.fence(Stores::Streaming);
     });
 }
 
@@ -22,52 +33,57 @@ pub(super) fn broadcast<S: Simd, const W: usize>(s: S, transfer: Transfer<'_>, c
     macro_rules! each_run {
         (|$pattern:ident, $out:ident| $body:expr) => {
             vectorize!(s, {
-                each_position!(transfer, (Steps::ONE, W), (Steps::ONE, run), |source, target| {
-                    let $pattern = width::<W>().repeat(width::<W>().read(source.get(0)));
-                    let $out = target.get(0);
-                    $body
-                });
+                each_position!(
+                    transfer,
+                    (Strided::ONE, W),
+                    (Strided::ONE, run),
+                    |source, target| {
+                        let $pattern = width::<W>().repeat(width::<W>().read(source.get(0)));
+                        let $out = target.get(0);
+                        $body
+                    }
+                );
             })
         };
     }
     if !(CACHE_LINE..LONG_RUN).contains(&run) {
-        return each_run!(|pattern, out| fill_run(s, out, pattern, Stores::Cached));
+        return each_run!(|pattern, out| fill_run(s, out, pattern));
     }
     each_run!(|pattern, out| {
         let v = s.splat(pattern);
-        let (lines, rest) = out.as_chunks_mut::<CACHE_LINE>();
-        let left = rest.len();
-        for line in lines {
-            prefetch(s, line);
+        for line in out.chunks_exact(CACHE_LINE) {
+            prefetch_output(s, line);
             fill_vectors(s, line, v);
         }
-        if left > CACHE_LINE / 2 {
+        if run % CACHE_LINE > S::BYTES {
             fill_vectors(s, &mut out[run - CACHE_LINE..][..CACHE_LINE], v);
-        } else if left > 0 {
-            fill_vectors(s, &mut out[run - CACHE_LINE / 2..][..CACHE_LINE / 2], v);
+        } else if !run.is_multiple_of(CACHE_LINE) {
+            s.store(v, &mut out[run - S::BYTES..]);
         }
     });
 }
 
 /// Stores `v` as often as it fits.
 #[inline(always)]
-fn fill_vectors<S: Simd>(s: S, out: &mut [u8], v: S::Vector) {
-    for vector in out.chunks_exact_mut(S::BYTES) {
+fn fill_vectors<S: Simd>(s: S, out: &mut Out, v: S::Vector) {
+    for vector in out.chunks_exact(S::BYTES) {
         s.store(v, vector);
     }
 }
 
 #[inline(always)]
-pub(super) fn fill_run<S: Simd>(s: S, out: &mut [u8], pattern: u64, stores: Stores) {
+pub(super) fn fill_run<S: Simd>(s: S, out: &mut Out, pattern: u64) {
     let (len, v) = (out.len(), s.splat(pattern));
     if len >= LONG_RUN {
-        fill_long(s, out, pattern, stores);
+        fill_long(s, out, pattern);
     } else if len >= S::BYTES {
         fill_vectors(s, out, v);
         s.store(v, &mut out[len - S::BYTES..]);
-    } else if len >= 16 {
-        s.store_lane(v, 0, out);
-        s.store_lane(v, 0, &mut out[len - 16..]);
+    } else if S::PERMUTES {
+        s.store_first(v, out);
+    } else if len >= BLOCK {
+        s.store_block(v, 0, out);
+        s.store_block(v, 0, &mut out[len - BLOCK..]);
     } else if len >= 8 {
         fill_ends::<8>(out, pattern);
     } else if len >= 4 {
@@ -80,7 +96,7 @@ pub(super) fn fill_run<S: Simd>(s: S, out: &mut [u8], pattern: u64, stores: Stor
 }
 
 #[inline(always)]
-fn fill_ends<const W: usize>(out: &mut [u8], pattern: u64) {
+fn fill_ends<const W: usize>(out: &mut Out, pattern: u64) {
     let last = out.len() - W;
     width::<W>().write(pattern, out);
     width::<W>().write(pattern, &mut out[last..]);
@@ -88,25 +104,18 @@ fn fill_ends<const W: usize>(out: &mut [u8], pattern: u64) {
 
 /// Unaligned stores cover both ends, and aligned ones the rest.
 #[inline(always)]
-fn fill_long<S: Simd>(s: S, out: &mut [u8], pattern: u64, stores: Stores) {
-    const STEP: usize = 2 * CACHE_LINE;
-    let (head, tail) = (bytes_to_align(out, S::BYTES), out.len() - S::BYTES);
+fn fill_long<S: Simd>(s: S, out: &mut Out, pattern: u64) {
+    const STEP: usize = 4 * CACHE_LINE;
+    let (head, tail) = (bytes_to_align(out.as_ptr(), S::BYTES), out.len() - S::BYTES);
     s.store(s.splat(pattern), out);
     s.store(s.splat(pattern), &mut out[tail..]);
     // The first aligned vector may start in the middle of an element.
     let v = s.splat(pattern.rotate_right(8 * head as u32));
-    let (lines, rest) = out[head..].as_chunks_mut::<STEP>();
-    if stores == Stores::Streaming {
-        for line in lines {
-            for at in (0..STEP).step_by(S::BYTES) {
-                s.stream_by_lane([v], &mut line[at..]);
-            }
-        }
-    } else {
-        for line in lines {
-            prefetch(s, line);
-            fill_vectors(s, line, v);
-        }
+    let whole = (out.len() - head) / STEP * STEP;
+    let (lines, rest) = out[head..].split_at(whole);
+    for lines in lines.chunks_exact(STEP) {
+        prefetch_output(s, lines);
+        fill_vectors(s, lines, v);
     }
     fill_vectors(s, rest, v);
 }

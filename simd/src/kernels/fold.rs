@@ -1,10 +1,10 @@
-//! Searches down columns, by ORing rows together.
+//! Reduces down columns, by ORing rows together.
 
-use super::matcher::Matcher;
+use super::predicates::Matches;
 use super::{covering, overlapping};
-use crate::memory::{Reads, Steps};
+use crate::memory::{Reads, Strided};
 use crate::vector::{Simd, vectorize, vectors};
-use crate::{Axis, FOLD_SLACK, Rows};
+use crate::{Axis, FOLD_SLACK, Out, Rows, Stores};
 
 /// The most vectors of a row that are held in registers.
 const NARROW: usize = 8;
@@ -16,38 +16,43 @@ const BAND: usize = 4;
 /// The vectors that one step along a band takes of each row.
 const STRIP: usize = 4;
 
-/// The turns of thin rows that share one loop over their rows.
-const TURNS: usize = 4;
+/// The iterations of a batch of thin rows that share one loop over their rows.
+const BATCHED: usize = 4;
 
-pub(super) fn fold_rows<S: Simd, M: Matcher>(
+pub(super) fn fold_rows<S: Simd, M: Matches>(
     s: S,
-    matcher: M,
+    predicate: M,
     rows: Rows<'_>,
     batch: Axis,
     folded: &mut [u8],
 ) {
-    match rows.len.div_ceil(S::BYTES) {
-        _ if rows.len < S::BYTES => fold_thin(s, matcher, rows, batch, folded),
-        1 => fold_narrow::<S, M, 1>(s, matcher, rows, batch, folded),
-        2 => fold_narrow::<S, M, 2>(s, matcher, rows, batch, folded),
-        3 => fold_narrow::<S, M, 3>(s, matcher, rows, batch, folded),
-        4 => fold_narrow::<S, M, 4>(s, matcher, rows, batch, folded),
-        5 | 6 => fold_narrow::<S, M, 6>(s, matcher, rows, batch, folded),
-        7 | NARROW => fold_narrow::<S, M, NARROW>(s, matcher, rows, batch, folded),
-        _ => fold_wide(s, matcher, rows, batch, folded),
+    if rows.len > NARROW * <S::Narrow as Simd>::BYTES {
+        // In rows that start anywhere, every load of a whole cache line would straddle two.
+        return match const { S::BLOCKS > 2 } && !rows.stride.is_multiple_of(S::BYTES) {
+            true => fold_wide(s.narrow(), predicate, rows, batch, folded),
+            false => fold_wide(s, predicate, rows, batch, folded),
+        };
+    }
+    let s = s.narrow();
+    match rows.len.div_ceil(<S::Narrow as Simd>::BYTES) {
+        _ if rows.len < <S::Narrow as Simd>::BYTES => fold_thin(s, predicate, rows, batch, folded),
+        1 | 2 => fold_narrow::<_, M, 2>(s, predicate, rows, batch, folded),
+        3 | 4 => fold_narrow::<_, M, 4>(s, predicate, rows, batch, folded),
+        5 | 6 => fold_narrow::<_, M, 6>(s, predicate, rows, batch, folded),
+        _ => fold_narrow::<_, M, NARROW>(s, predicate, rows, batch, folded),
     }
 }
 
-/// `len` bytes from the start of each row, by turn and row.
+/// `len` bytes from the start of each row, by iteration and row.
 #[inline(always)]
-fn pieces(rows: Rows<'_>, batch: Axis, len: usize) -> Reads<'_, (Steps, Steps)> {
-    rows.source.pieces(rows.start, (batch.source_steps(), rows.steps()), len)
+fn pieces(rows: Rows<'_>, batch: Axis, len: usize) -> Reads<'_, (Strided, Strided)> {
+    rows.source.pieces(rows.start, (batch.in_source(), rows.steps()), len)
 }
 
-/// Folds rows of more than `N / 2` vectors and at most `N`.
-fn fold_narrow<S: Simd, M: Matcher, const N: usize>(
+/// Folds rows of at least `N / 2` vectors and at most `N`.
+fn fold_narrow<S: Simd, M: Matches, const N: usize>(
     s: S,
-    matcher: M,
+    predicate: M,
     rows: Rows<'_>,
     batch: Axis,
     folded: &mut [u8],
@@ -55,22 +60,23 @@ fn fold_narrow<S: Simd, M: Matcher, const N: usize>(
     vectorize!(s, {
         let (len, source) = (rows.len, pieces(rows, batch, rows.len));
         let offset = |i| covering::<S, N>(len, i);
-        for (turn, out) in (0..batch.len).zip(folded.chunks_exact_mut(len)) {
-            let mut hits = [s.splat(0); N];
+        for (step, out) in (0..batch.len).zip(folded.chunks_exact_mut(len)) {
+            let mut matches = [s.splat(0); N];
             for index in 0..rows.count {
-                let row = source.get((turn, index));
-                hits = vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(&row[offset(i)..]))));
+                let row = source.get((step, index));
+                matches = vectors!(s, |i| s
+                    .or(matches[i], predicate.matches(s, s.load(&row[offset(i)..]))));
             }
-            for (i, v) in hits.into_iter().enumerate() {
-                s.store(v, &mut out[offset(i)..]);
+            for (i, v) in matches.into_iter().enumerate() {
+                s.store(v, Out::new(&mut out[offset(i)..]));
             }
         }
     });
 }
 
-fn fold_wide<S: Simd, M: Matcher>(
+fn fold_wide<S: Simd, M: Matches>(
     s: S,
-    matcher: M,
+    predicate: M,
     rows: Rows<'_>,
     batch: Axis,
     folded: &mut [u8],
@@ -79,14 +85,14 @@ fn fold_wide<S: Simd, M: Matcher>(
         let (len, source, strip) = (rows.len, pieces(rows, batch, rows.len), STRIP * S::BYTES);
         assert!(len >= strip && rows.count > 0);
         let bands = rows.count.div_ceil(BAND);
-        for (turn, out) in (0..batch.len).zip(folded.chunks_exact_mut(len)) {
+        for (step, out) in (0..batch.len).zip(folded.chunks_exact_mut(len)) {
             // The last strip may overlap another, so it waits in registers.
             let mut last = [s.splat(0); STRIP];
             for first in 0..bands {
                 let mut band: [&[u8]; BAND] = [&[]; BAND];
                 for (i, row) in band.iter_mut().enumerate() {
                     // Reading the last row again does no harm.
-                    *row = source.get((turn, (first + i * bands).min(rows.count - 1)));
+                    *row = source.get((step, (first + i * bands).min(rows.count - 1)));
                 }
                 let mut at = 0;
                 while at < len - strip {
@@ -95,32 +101,36 @@ fn fold_wide<S: Simd, M: Matcher>(
                         0 => [s.splat(0); STRIP],
                         _ => vectors!(s, |i| s.load(&out[i * S::BYTES..])),
                     };
-                    s.store_all(fold_band(s, matcher, band, at, earlier), out);
+                    s.store_all(
+                        Stores::Cached,
+                        fold_band(s, predicate, band, at, earlier),
+                        Out::new(out),
+                    );
                     at += strip;
                 }
-                last = fold_band(s, matcher, band, len - strip, last);
+                last = fold_band(s, predicate, band, len - strip, last);
             }
-            s.store_all(last, &mut out[len - strip..]);
+            s.store_all(Stores::Cached, last, Out::new(&mut out[len - strip..]));
         }
     });
 }
 
-/// Adds the hits in the strip at byte `at` of each row.
+/// Adds the matches in the strip at byte `at` of each row.
 #[inline(always)]
-fn fold_band<S: Simd, M: Matcher>(
+fn fold_band<S: Simd, M: Matches>(
     s: S,
-    matcher: M,
+    predicate: M,
     mut band: [&[u8]; BAND],
     at: usize,
     earlier: [S::Vector; STRIP],
 ) -> [S::Vector; STRIP] {
     for row in &mut band {
         *row = &row[at..at + STRIP * S::BYTES];
-        matcher.prefetch(s, row);
+        predicate.prefetch(s, row);
     }
     vectors!(s, |i| {
         let column: [_; BAND] = vectors!(s, |row| s.load(&band[row][i * S::BYTES..]));
-        s.or(earlier[i], matcher.hits_in_any(s, column))
+        s.or(earlier[i], predicate.matches_in_any(s, column))
     })
 }
 
@@ -128,50 +138,50 @@ fn fold_band<S: Simd, M: Matcher>(
 ///
 /// A load from the start of a row also holds later rows. If there are many, a vector takes a group
 /// of them, and the group is folded at the end. Bytes past the group only reach the part of the
-/// result that the next turn overwrites.
-fn fold_thin<S: Simd, M: Matcher>(
+/// result that the next iteration overwrites.
+fn fold_thin<S: Simd, M: Matches>(
     s: S,
-    matcher: M,
+    predicate: M,
     rows: Rows<'_>,
     batch: Axis,
     folded: &mut [u8],
 ) {
     assert!(rows.stride == rows.len || rows.count == 1, "thin rows that are not adjacent");
     let (len, size) = (rows.len, rows.len * rows.count);
-    // Only when the turns are adjacent too may a load run from one into the next.
+    // Only when the batch is adjacent too may a load run from one into the next.
     let mut done = 0;
     if batch.source == size as isize {
-        done = batch.len.saturating_sub(S::BYTES.div_ceil(size)) / TURNS * TURNS;
+        done = batch.len.saturating_sub(S::BYTES.div_ceil(size)) / BATCHED * BATCHED;
     }
     if done > 0 {
-        fold_thin_turns(s, matcher, rows, Axis { len: done, ..batch }, folded);
+        fold_thin_batch(s, predicate, rows, Axis { len: done, ..batch }, folded);
     }
     vectorize!(s, {
-        let (turns, packed) =
-            (rows.source.pieces(rows.start, batch.source_steps(), size), S::BYTES / len);
-        for turn in done..batch.len {
+        let (steps, packed) =
+            (rows.source.pieces(rows.start, batch.in_source(), size), S::BYTES / len);
+        for step in done..batch.len {
             let spill = &mut [0; 2 * FOLD_SLACK];
             let group = if size >= S::BYTES {
-                s.store(fold_packed(s, matcher, turns.get(turn), packed * len), spill);
+                s.store(fold_packed(s, predicate, steps.get(step), packed * len), Out::new(spill));
                 packed
             } else {
-                spill[..size].copy_from_slice(turns.get(turn));
-                s.store(matcher.hits(s, s.load(spill)), spill);
+                spill[..size].copy_from_slice(steps.get(step));
+                s.store(predicate.matches(s, s.load(spill)), Out::new(spill));
                 rows.count
             };
-            let mut hits = s.splat(0);
+            let mut matches = s.splat(0);
             for row in 0..group {
-                hits = s.or(hits, s.load(&spill[row * len..]));
+                matches = s.or(matches, s.load(&spill[row * len..]));
             }
-            s.store(hits, &mut folded[turn * len..]);
+            s.store(matches, Out::new(&mut folded[step * len..]));
         }
     });
 }
 
-/// Folds a multiple of [`TURNS`] turns, and reads up to a vector past each.
-fn fold_thin_turns<S: Simd, M: Matcher>(
+/// Folds a multiple of [`BATCHED`] iterations, and reads up to a vector past each.
+fn fold_thin_batch<S: Simd, M: Matches>(
     s: S,
-    matcher: M,
+    predicate: M,
     rows: Rows<'_>,
     batch: Axis,
     folded: &mut [u8],
@@ -180,47 +190,49 @@ fn fold_thin_turns<S: Simd, M: Matcher>(
     let group = if rows.count < 16 { 1 } else { rows.count.isqrt().min(S::BYTES / rows.len) };
     vectorize!(s, {
         let source = pieces(rows, batch, S::BYTES);
-        let mut spills = [[0; 2 * FOLD_SLACK]; TURNS];
-        for first in (0..batch.len).step_by(TURNS) {
-            let mut turns = [source.at(first); TURNS];
-            for (i, turn) in turns.iter_mut().enumerate() {
-                *turn = source.at(first + i);
+        let mut spills = [[0; 2 * FOLD_SLACK]; BATCHED];
+        for first in (0..batch.len).step_by(BATCHED) {
+            let mut steps = [source.at(first); BATCHED];
+            for (i, step) in steps.iter_mut().enumerate() {
+                *step = source.at(first + i);
             }
-            let mut hits = [s.splat(0); TURNS];
+            let mut matches = [s.splat(0); BATCHED];
             overlapping!(row in rows.count, by group, {
-                hits = vectors!(s, |i| s.or(hits[i], matcher.hits(s, s.load(turns[i].get(row)))));
+                matches = vectors!(s, |i| s
+                    .or(matches[i], predicate.matches(s, s.load(steps[i].get(row)))));
             });
             if group > 1 {
-                for (v, spill) in hits.into_iter().zip(&mut spills) {
-                    s.store(v, spill);
+                for (v, spill) in matches.into_iter().zip(&mut spills) {
+                    s.store(v, Out::new(spill));
                 }
                 for row in 1..group {
-                    hits = vectors!(s, |i| s.or(hits[i], s.load(&spills[i][row * rows.len..])));
+                    matches =
+                        vectors!(s, |i| s.or(matches[i], s.load(&spills[i][row * rows.len..])));
                 }
             }
-            for (i, v) in hits.into_iter().enumerate() {
-                s.store(v, &mut folded[(first + i) * rows.len..]);
+            for (i, v) in matches.into_iter().enumerate() {
+                s.store(v, Out::new(&mut folded[(first + i) * rows.len..]));
             }
         }
     });
 }
 
-/// ORs together the hits at each multiple of `step`, which is at most a vector.
+/// ORs together the matches at each multiple of `step`, which is at most a vector.
 #[inline(always)]
-fn fold_packed<S: Simd, M: Matcher>(s: S, matcher: M, bytes: &[u8], step: usize) -> S::Vector {
+fn fold_packed<S: Simd, M: Matches>(s: S, predicate: M, bytes: &[u8], step: usize) -> S::Vector {
     let step = step.min(S::BYTES);
-    let (mut hits, mut rest) = (s.splat(0), bytes);
+    let (mut matches, mut rest) = (s.splat(0), bytes);
     while let Some(block) = rest.get(..3 * step + S::BYTES) {
         let four: [_; 4] = vectors!(s, |i| s.load(&block[i * step..]));
-        hits = s.or(hits, matcher.hits_in_any(s, four));
+        matches = s.or(matches, predicate.matches_in_any(s, four));
         rest = &rest[4 * step..];
     }
     while rest.len() >= S::BYTES {
-        hits = s.or(hits, matcher.hits(s, s.load(rest)));
+        matches = s.or(matches, predicate.matches(s, s.load(rest)));
         rest = &rest[step..];
     }
     // What is left is whole rows, at most a step of them. Load them backwards and shift them down.
     let spill = &mut [0; 2 * FOLD_SLACK];
-    s.store(matcher.hits(s, s.load(&bytes[bytes.len() - S::BYTES..])), spill);
-    s.or(hits, s.load(&spill[S::BYTES - rest.len()..]))
+    s.store(predicate.matches(s, s.load(&bytes[bytes.len() - S::BYTES..])), Out::new(spill));
+    s.or(matches, s.load(&spill[S::BYTES - rest.len()..]))
 }

@@ -4,17 +4,19 @@
 //! leaves the rest in the low half. These are plain loops, which the compiler vectorises well.
 
 use super::{floats, width};
-use crate::vector::{Simd, vectorize, with_const};
-use crate::{BLOCK_BYTES, Float, GROUP_BLOCKS, Integers, Number, Width};
+use crate::vector::{Simd, autovectorize, with_const};
+use crate::{Float, Integers, Number, Out, PHILOX_BYTES, PHILOX_GROUP, Width};
 
-pub(super) fn integers<S: Simd>(s: S, integers: Integers, words: &[u8], out: &mut [u8]) {
+pub(super) fn integers<S: Simd>(s: S, integers: Integers, words: &[u8], out: &mut Out) {
     let low = integers.low;
     match integers.number {
-        Number::Integer(size) => with_const!(W = size.bytes(), [1, 2, 4, 8], {
-            digits::<S, W>(s, integers.range, words, out, move |digit| {
-                digit.wrapping_add(low as u64)
+        Number::Bool | Number::Unsigned(_) | Number::Signed(_) => {
+            with_const!(W = integers.number.width().bytes(), [1, 2, 4, 8], {
+                digits::<S, W>(s, integers.range, words, out, move |digit| {
+                    digit.wrapping_add(low as u64)
+                })
             })
-        }),
+        }
         Number::Float(Float::F64) => digits::<S, 8>(s, integers.range, words, out, move |digit| {
             (low.wrapping_add(digit as i64) as f64).to_bits()
         }),
@@ -23,14 +25,14 @@ pub(super) fn integers<S: Simd>(s: S, integers: Integers, words: &[u8], out: &mu
             ((low as i32).wrapping_add(digit as i32) as f32).to_bits().into()
         }),
         Number::Float(half) => {
-            const MOST_VALUES: usize = GROUP_BLOCKS * 16;
-            let values = GROUP_BLOCKS * Integers::per_block(integers.range);
+            const MOST_VALUES: usize = PHILOX_GROUP * 16;
+            let values = PHILOX_GROUP * Integers::per_block(integers.range);
             let singles = &mut [0; 4 * MOST_VALUES][..4 * values];
             let as_singles = Integers { number: Number::Float(Float::F32), ..integers };
             for (words, out) in
-                words.chunks(GROUP_BLOCKS * BLOCK_BYTES).zip(out.chunks_mut(2 * values))
+                words.chunks(PHILOX_GROUP * PHILOX_BYTES).zip(out.chunks(2 * values))
             {
-                self::integers(s, as_singles, words, singles);
+                self::integers(s, as_singles, words, Out::new(singles));
                 floats::narrow(s, half, singles, out);
             }
         }
@@ -42,14 +44,13 @@ fn digits<S: Simd, const W: usize>(
     s: S,
     range: u64,
     words: &[u8],
-    out: &mut [u8],
+    out: &mut Out,
     encode: impl Fn(u64) -> u64,
 ) {
     let per_block = Integers::per_block(range);
-    let out = out.as_chunks_mut::<W>().0;
     if per_block < 4 {
-        return with_const!(BYTES = BLOCK_BYTES / per_block, [8, 16], {
-            for (draw, out) in words.as_chunks::<BYTES>().0.iter().zip(out) {
+        return with_const!(BYTES = PHILOX_BYTES / per_block, [8, 16], {
+            for (draw, out) in words.as_chunks::<BYTES>().0.iter().zip(out.chunks_exact(W)) {
                 width::<W>().write(encode(wide_digit(draw, range)), out);
             }
         });
@@ -75,15 +76,15 @@ fn digits<S: Simd, const W: usize>(
 fn word_digits<S: Simd, const W: usize, const DIGITS: usize>(
     s: S,
     words: &[u8],
-    out: &mut [[u8; W]],
+    out: &mut Out,
     next: impl Fn(u32) -> (u32, u32),
     encode: impl Fn(u64) -> u64,
 ) {
-    vectorize!(s, {
-        for (word, out) in words.as_chunks().0.iter().zip(out.as_chunks_mut::<DIGITS>().0) {
+    autovectorize!(s, {
+        for (word, out) in words.as_chunks().0.iter().zip(out.chunks_exact(DIGITS * W)) {
             // Small values share one store, which saves shuffling them into order.
             let (mut fraction, mut packed) = (u32::from_le_bytes(*word), 0u32);
-            for (i, out) in out.iter_mut().enumerate() {
+            for (i, out) in out.chunks_exact(W).enumerate() {
                 let digit;
                 (digit, fraction) = next(fraction);
                 let value = encode(digit.into());
@@ -94,7 +95,7 @@ fn word_digits<S: Simd, const W: usize, const DIGITS: usize>(
                 }
             }
             if let Some(all @ (Width::W1 | Width::W2 | Width::W4)) = Width::of(DIGITS * W) {
-                all.write(packed.into(), out.as_flattened_mut());
+                all.write(packed.into(), out);
             }
         }
     });

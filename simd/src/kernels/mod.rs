@@ -4,8 +4,10 @@
 //! before it. Doing some bytes twice is cheaper than a scalar tail.
 
 #![forbid(unsafe_code)]
+// The compiler unrolls a loop over constant indices more surely than an iterator.
+#![allow(clippy::needless_range_loop)]
 
-mod copy;
+mod compress;
 mod deinterleave;
 mod expand;
 mod fill;
@@ -13,27 +15,31 @@ pub(crate) mod floats;
 mod fold;
 pub(crate) mod integers;
 mod interleave;
-mod matcher;
-mod permute;
+mod lookup;
+pub(crate) mod map;
+mod maxima;
 pub(crate) mod philox;
+mod predicates;
+mod runs;
 mod scan;
-mod shuffle;
 mod transpose;
-mod twice;
+pub(crate) mod weights;
+
+use core::ops::Range;
 
 use crate::vector::{Simd, with_const};
-use crate::{
-    Axis, ByteShuffler, CACHE_LINE, Counts, Draw, Kernels, Marks, Probe, Rows, ShuffleTable,
-    Stores, Tally, Transfer, Width,
-};
-use matcher::with_matcher;
+use crate::{Axis, BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels};
+use crate::{LookupTable, Map, Maxima, Number, Out, Predicate, Results, Rows, Segments};
+use crate::{Stores, Transfer, Width};
+use predicates::with_predicate;
 
 /// Evaluates `body` with `width` as the constant `W`.
 macro_rules! with_width {
     ($width:expr, $body:expr) => {
-        with_const!(W = $width.bytes(), [1, 2, 4, 8], $body)
+        $crate::vector::with_const!(W = $width.bytes(), [1, 2, 4, 8], $body)
     };
 }
+use with_width;
 
 /// Evaluates `body` with `width` as the constant `W`, and `ways` as `N`.
 macro_rules! with_ways {
@@ -43,24 +49,26 @@ macro_rules! with_ways {
 }
 
 impl<S: Simd> Kernels for S {
-    fn vector_bytes(&self) -> usize {
-        S::BYTES
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            vector_bytes: S::BYTES as u8,
+            window_bytes: if S::SHUFFLES { S::WINDOW as u8 } else { 0 },
+            masks: S::PERMUTES,
+            loads_gaps: S::LOADS_GAPS,
+            streams: S::STREAMS,
+        }
     }
 
-    fn can_stream(&self) -> bool {
-        S::STREAMS
-    }
-
-    fn byte_shuffler(&self) -> Option<&dyn ByteShuffler> {
-        S::SHUFFLES.then_some(self)
-    }
-
-    fn fill(&self, out: &mut [u8], pattern: u64, stores: Stores) {
+    fn fill(&self, out: &mut Out, pattern: u64, stores: Stores) {
         fill::fill(*self, out, pattern, stores);
     }
 
     fn copy_runs(&self, transfer: Transfer<'_>, run: usize) {
-        copy::copy_runs(*self, transfer, run);
+        runs::copy_runs(*self, transfer, run);
+    }
+
+    fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize) {
+        runs::gather(*self, transfer, offsets, step, run);
     }
 
     fn broadcast(&self, transfer: Transfer<'_>, width: Width, count: usize) {
@@ -82,67 +90,95 @@ impl<S: Simd> Kernels for S {
     }
 
     fn transpose(&self, transfer: Transfer<'_>, width: Width, rows: &[isize], columns: &[isize]) {
-        with_width!(width, {
-            transpose::transpose::<S, W, { crate::LANE / W }>(*self, transfer, rows, columns)
+        with_width!(
+            width,
+            transpose::transpose::<S, W, { BLOCK / W }>(*self, transfer, rows, columns)
+        );
+    }
+
+    fn look_up(&self, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>) {
+        assert!(S::SHUFFLES, "a lookup without a byte shuffle");
+        if const { S::SHUFFLES } {
+            lookup::look_up(*self, transfer, along, table);
+        }
+    }
+
+    fn map(&self, operation: &Elementwise, map: Map<'_>) {
+        map::map(*self, operation, map);
+    }
+
+    fn fold_maxima(&self, number: Number, maxima: Maxima<'_>) {
+        with_width!(number.width(), maxima::fold_maxima::<S, W>(*self, number, maxima));
+    }
+
+    fn find(&self, predicate: &Predicate, bytes: &[u8]) -> bool {
+        with_predicate!(predicate, |predicate| scan::find(*self, predicate, bytes))
+    }
+
+    fn find_in_rows(&self, predicate: &Predicate, rows: Rows<'_>, results: Results<'_>) {
+        with_predicate!(predicate, |predicate| scan::find_in_rows(*self, predicate, rows, results));
+    }
+
+    fn fold_rows(&self, predicate: &Predicate, rows: Rows<'_>, batch: Axis, folded: &mut [u8]) {
+        with_predicate!(predicate, |predicate| fold::fold_rows(
+            *self, predicate, rows, batch, folded
+        ));
+    }
+
+    fn sum_counts(&self, counts: Counts<'_>) -> CountSum {
+        with_const!(
+            C = counts.width.bytes(),
+            [4, 8],
+            expand::sum_counts::<S, C>(*self, counts.bytes)
+        )
+    }
+
+    fn expand_indices(&self, counts: Counts<'_>, first: u64, out: &mut Out) {
+        let (done, counts, out) = compress::indices(*self, counts, first, out);
+        with_const!(C = counts.width.bytes(), [4, 8], {
+            expand::indices::<_, C>(self.narrow(), counts.bytes, first + done as u64, out)
         });
     }
 
-    fn find(&self, probe: &Probe, bytes: &[u8]) -> bool {
-        with_matcher!(probe, |matcher| scan::find(*self, matcher, bytes))
-    }
-
-    fn find_in_rows(&self, probe: &Probe, rows: Rows<'_>, marks: Marks<'_>) {
-        with_matcher!(probe, |matcher| scan::find_in_rows(*self, matcher, rows, marks));
-    }
-
-    fn fold_rows(&self, probe: &Probe, rows: Rows<'_>, batch: Axis, folded: &mut [u8]) {
-        with_matcher!(probe, |matcher| fold::fold_rows(*self, matcher, rows, batch, folded));
-    }
-
-    fn tally(&self, counts: Counts<'_>) -> Tally {
-        with_const!(C = counts.width.bytes(), [4, 8], expand::tally::<S, C>(*self, counts.bytes))
-    }
-
-    fn expand_indices(&self, counts: Counts<'_>, first: u64, out: &mut [u8]) {
+    fn expand_runs(&self, counts: Counts<'_>, runs: &[u8], run: usize, out: &mut Out) {
+        let (done, counts, out) = compress::runs(*self, counts, runs, run, out);
         with_const!(C = counts.width.bytes(), [4, 8], {
-            expand::indices::<S, C>(*self, counts.bytes, first, out)
-        });
-    }
-
-    fn expand_runs(&self, counts: Counts<'_>, runs: &[u8], run: usize, out: &mut [u8]) {
-        with_const!(C = counts.width.bytes(), [4, 8], {
-            expand::runs::<S, C>(*self, counts.bytes, runs, run, out)
+            expand::runs::<S, C>(*self, counts.bytes, &runs[done * run..], run, out)
         });
     }
 
     fn philox(&self, key: u64, counter: u64, words: &mut [u8]) {
-        philox::philox(*self, key, counter, words);
+        philox::philox(*self, key, counter, Out::new(words));
     }
 
-    fn draw(&self, draw: &Draw, words: &[u8], out: &mut [u8]) {
+    fn draw(&self, draw: &Draw, words: &[u8], out: &mut Out) {
         match *draw {
-            Draw::Uniform(float) => floats::uniform(*self, float, words, out),
-            Draw::Normal(float) => floats::normal(*self, float, words, out),
+            Draw::Floats(distribution, float, affine) => {
+                floats::floats(*self, distribution, float, affine, words, out)
+            }
             Draw::Integers(integers) => integers::integers(*self, integers, words, out),
         }
     }
-}
 
-impl<S: Simd> ByteShuffler for S {
-    fn shuffle(&self, transfer: Transfer<'_>, band: Axis, table: ShuffleTable<'_>) {
-        shuffle::shuffle(*self, transfer, band, table);
+    fn weigh(&self, segments: Segments<'_>, totals: &mut [f64]) -> bool {
+        weights::weigh(*self, segments, totals)
+    }
+
+    fn sample(&self, segments: Segments<'_>, draws: &mut [u64]) -> bool {
+        weights::sample(*self, segments, draws)
+    }
+
+    fn sample_side_by_side(&self, columns: Segments<'_>, draws: &mut [u64]) -> bool {
+        weights::sample_side_by_side(*self, columns, draws)
     }
 }
 
 /// Runs `body` with `at` at each multiple of `step`, except that the last piece is moved back to
 /// end at `len`. Needs `step <= len`.
 macro_rules! overlapping {
-    ($at:ident in $len:expr, by $step:expr, $body:block) => {
-        $crate::kernels::overlapping!($at in 0, to $len, by $step, $body)
-    };
-    ($at:ident in $start:expr, to $len:expr, by $step:expr, $body:block) => {{
+    ($at:ident in $len:expr, by $step:expr, $body:block) => {{
         let (step, last) = ($step, $len - $step);
-        let mut next = $start;
+        let mut next = 0;
         loop {
             let $at = if next < last { next } else { last };
             $body
@@ -160,11 +196,64 @@ const fn width<const W: usize>() -> Width {
     const { Width::of(W).unwrap() }
 }
 
-/// The bytes from the start of `bytes` to the next multiple of `align`, a power of two.
+/// The bytes from `address` to the next multiple of `align`, a power of two.
 #[inline(always)]
-pub(crate) fn bytes_to_align(bytes: &[u8], align: usize) -> usize {
-    bytes.as_ptr().addr().wrapping_neg() & (align - 1)
+pub(crate) fn bytes_to_align(address: *const u8, align: usize) -> usize {
+    address.addr().wrapping_neg() & (align - 1)
 }
+
+/// Cuts a row of `len` items into a head, a middle and a tail, each with the stores to write it
+/// by. Item `i` goes to `out + i * size`, and the kernel writes `step` of them at a time.
+///
+/// Streaming stores must be aligned and must not overlap any other store. They are also slow in a
+/// cache line that ordinary stores write too. So only a middle of whole steps is streamed, from
+/// one line boundary to another where that is possible. Each end is empty or at least a step.
+#[inline(never)]
+fn streamed_parts(
+    out: *const u8,
+    size: usize,
+    len: usize,
+    step: usize,
+) -> [(Range<usize>, Stores); 3] {
+    let is_aligned = |item: usize, to: usize| (out.addr() + item * size).is_multiple_of(to);
+    let first_aligned = |to: usize| (step..step + to).find(|&item| is_aligned(item, to));
+    let middle = if is_aligned(0, BLOCK) && len.is_multiple_of(step) {
+        0..len
+    } else {
+        let start = first_aligned(CACHE_LINE).or_else(|| first_aligned(BLOCK)).unwrap_or(len);
+        // With whole lines, the tail starts on a line boundary too.
+        let unit = step.max(CACHE_LINE >> size.trailing_zeros().min(CACHE_LINE.ilog2()));
+        match len.saturating_sub(start + step) / unit * unit {
+            0 => 0..0,
+            streamed => start..start + streamed,
+        }
+    };
+    let (head, tail) = (0..middle.start, middle.end..len);
+    [(head, Stores::Cached), (middle, Stores::Streaming), (tail, Stores::Cached)]
+}
+
+/// Runs `body` on the parts that [`streamed_parts`] gives if `streams`, and else on the whole row.
+macro_rules! each_part {
+    (
+        $streams:expr, ($out:expr, $size:expr, $len:expr, $step:expr), |$part:ident,
+        $stores:ident| $body:block
+    ) => {{
+        let (parts, mut next);
+        let (mut $part, mut $stores) = (0..$len, $crate::Stores::Cached);
+        next = [].iter();
+        if $streams {
+            parts = $crate::kernels::streamed_parts($out, $size, $len, $step);
+            next = parts.iter();
+            $part = 0..0;
+        }
+        loop {
+            if !$part.is_empty() $body
+            let Some(following) = next.next() else { break };
+            ($part, $stores) = Clone::clone(following);
+        }
+    }};
+}
+use each_part;
 
 /// Where the `i`th of `N` vectors starts, which between them cover `len` bytes: at least half of
 /// their own. Half of them count from each end.
@@ -177,10 +266,16 @@ fn covering<S: Simd, const N: usize>(len: usize, i: usize) -> usize {
 /// How far ahead to prefetch. Hardware prefetchers stop at each page and restart slowly.
 const PREFETCH_BYTES: usize = 1024;
 
-/// Prefetches past each cache line of `bytes`.
+/// Prefetches past each cache line of the `len` bytes at `address`.
 #[inline(always)]
-fn prefetch<S: Simd>(s: S, bytes: &[u8]) {
-    for line in 0..bytes.len().div_ceil(CACHE_LINE) {
-        s.prefetch(bytes, PREFETCH_BYTES + line * CACHE_LINE);
+fn prefetch<S: Simd>(s: S, address: *const u8, len: usize) {
+    for line in 0..len.div_ceil(CACHE_LINE) {
+        s.prefetch(address, PREFETCH_BYTES + line * CACHE_LINE);
     }
+}
+
+/// Likewise for an output. Even whole cache lines gain from it on Zen 5, up to threefold.
+#[inline(always)]
+fn prefetch_output<S: Simd>(s: S, out: &Out) {
+    prefetch(s, out.as_ptr(), out.len());
 }

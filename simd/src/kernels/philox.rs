@@ -1,11 +1,8 @@
 //! Philox4x32-10, with one vector for each word of a block.
 
-use crate::BLOCK_BYTES;
 use crate::coefficients::{PHILOX_KEY_STEPS, PHILOX_MULTIPLIERS, PHILOX_ROUNDS};
 use crate::vector::{Bits, Simd, vectorize};
-
-/// Each round waits on a multiply, so as many sets of blocks are in flight as 16 registers allow.
-const IN_FLIGHT: usize = 3;
+use crate::{MAX_VECTOR, Out, PHILOX_BYTES};
 
 type Key<S> = [<S as Bits>::Vector; 2];
 
@@ -21,7 +18,7 @@ pub(crate) fn round_keys(key: u64) -> [[u32; 2]; PHILOX_ROUNDS] {
     keys
 }
 
-pub(super) fn philox<S: Simd>(s: S, key: u64, counter: u64, words: &mut [u8]) {
+pub(super) fn philox<S: Simd>(s: S, key: u64, counter: u64, words: &mut Out) {
     vectorize!(s, {
         let mut keys = [[s.splat(0); 2]; PHILOX_ROUNDS];
         for (vectors, [low, high]) in keys.iter_mut().zip(round_keys(key)) {
@@ -32,17 +29,29 @@ pub(super) fn philox<S: Simd>(s: S, key: u64, counter: u64, words: &mut [u8]) {
         let keys = (&[keys[0], keys[1]], core::hint::black_box(&keys[2..]));
         let low = s.add32(s.splat32(counter as u32), s.philox_offsets());
         let (mut counters, set_bytes) =
-            ([low, s.splat32((counter >> 32) as u32)], S::PHILOX_BLOCKS * BLOCK_BYTES);
-        let mut chunks = words.chunks_exact_mut(IN_FLIGHT * set_bytes);
-        for out in &mut chunks {
-            write_sets::<S, IN_FLIGHT>(s, keys, &mut counters, out);
+            ([low, s.splat32((counter >> 32) as u32)], S::BYTES / 4 * PHILOX_BYTES);
+        let mut rest = words;
+        macro_rules! in_flight {
+            ($sets:literal) => {
+                while rest.len() >= $sets * set_bytes {
+                    write_sets::<S, $sets>(
+                        s,
+                        keys,
+                        &mut counters,
+                        Out::take_front(&mut rest, $sets * set_bytes),
+                    );
+                }
+            };
         }
-        let rest = chunks.into_remainder();
-        match rest.len() / set_bytes {
-            1 => write_sets::<S, 1>(s, keys, &mut counters, rest),
-            2 => write_sets::<S, 2>(s, keys, &mut counters, rest),
-            _ => {}
+        // Each round waits on a multiply, so as many sets of blocks are in flight as the registers
+        // allow: 16 of them for narrower vectors, and 32 for the widest.
+        if const { S::BYTES == MAX_VECTOR } {
+            in_flight!(4);
+        } else {
+            in_flight!(3);
         }
+        in_flight!(2);
+        in_flight!(1);
     });
 }
 
@@ -51,12 +60,12 @@ fn write_sets<S: Simd, const N: usize>(
     s: S,
     (first_keys, later_keys): (&[Key<S>; 2], &[Key<S>]),
     [low, high]: &mut [S::Vector; 2],
-    out: &mut [u8],
+    out: &mut Out,
 ) {
     let mut sets = [[s.splat(0); 4]; N];
     for set in &mut sets {
         (set[0], set[1]) = (*low, *high);
-        *low = s.add32(*low, s.splat32(S::PHILOX_BLOCKS as u32));
+        *low = s.add32(*low, s.splat32(S::BYTES as u32 / 4));
     }
     round(s, &mut sets, first_keys[0]);
     round(s, &mut sets, first_keys[1]);
@@ -64,7 +73,7 @@ fn write_sets<S: Simd, const N: usize>(
         round(s, &mut sets, key);
     }
     for (i, set) in sets.into_iter().enumerate() {
-        s.philox_store(set, &mut out[i * S::PHILOX_BLOCKS * BLOCK_BYTES..]);
+        s.philox_store(set, &mut out[i * S::BYTES / 4 * PHILOX_BYTES..]);
     }
 }
 

@@ -1,11 +1,19 @@
-//! Transposes in square tiles of `L` elements, a tile to each lane.
+//! Transposes in tiles. `L` is the number of elements in a block.
 //!
-//! Interleaving `L` rows of `L` elements is their transpose. A second lane takes the tile below
-//! the first, so that a whole vector belongs to one output run.
+//! A large transpose goes in square tiles whose rows and columns are each a cache line, such as 16
+//! by 16 `f32`s. Every line is then read at once and written at once, so it does no harm that rows
+//! a power of two apart evict each other. A tile is transposed in two stages: first the `L` by `L`
+//! squares within blocks, and then the blocks themselves.
+//!
+//! A smaller transpose goes in squares of `L`, one to each block of a vector.
 
-use super::{overlapping, permute};
-use crate::vector::{Simd, each_position, vectorize, vectors};
-use crate::{CACHE_LINE, LANE, Stores, Transfer};
+use super::overlapping;
+use crate::vector::interleave::transpose_in_blocks;
+use crate::vector::{MAX_BLOCKS, Simd, each_position, vectorize, vectors};
+use crate::{BLOCK, CACHE_LINE, Stores, Transfer};
+
+/// The blocks in a cache line.
+const LINE_BLOCKS: usize = CACHE_LINE / BLOCK;
 
 pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     s: S,
@@ -13,25 +21,25 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     rows: &[isize],
     columns: &[isize],
 ) {
-    assert!(rows.len() >= L && columns.len() >= L, "a transpose smaller than a tile");
-    let run = rows.len() * W;
-    // Where tiles overlap, a streamed line goes to memory twice.
-    let few_overlaps = columns.len().is_multiple_of(L) || columns.len() > 4 * L;
-    if run < S::BYTES {
-        stacks::<S, W, L, 0, false>(s, transfer, rows, columns);
-    } else if W > 1 && few_overlaps && S::STREAMS && transfer.streams_whole_lines(columns, run) {
-        stacks::<S, W, L, 2, true>(s, transfer, rows, columns);
-    } else if W > 1 && (run.is_multiple_of(2 * S::BYTES) || run > 3 * CACHE_LINE) {
-        // Runs a power of two apart evict each other, so a cache line is best written all at once.
-        stacks::<S, W, L, 2, false>(s, transfer, rows, columns);
-    } else {
-        stacks::<S, W, L, 1, false>(s, transfer, rows, columns);
+    let shortest = rows.len().min(columns.len());
+    assert!(shortest >= L, "a transpose smaller than a block");
+    if const { S::BLOCKS > 1 } && shortest * W >= CACHE_LINE {
+        if const { S::STREAMS } && transfer.streams_whole_lines(columns, rows.len() * W) {
+            line_tiles::<S, W, L, true>(s, transfer, rows, columns);
+        } else {
+            line_tiles::<S, W, L, false>(s, transfer, rows, columns);
+        }
+    } else if const { S::BLOCKS > 1 && W > 1 } && (rows.len() * W).is_multiple_of(CACHE_LINE) {
+        // Runs a power of two apart evict each other, so a cache line is best written at once.
+        block_tiles::<_, W, L, 2>(s.narrow(), transfer, rows, columns);
+    } else if rows.len() * W >= <S::Narrow as Simd>::BYTES {
+        block_tiles::<_, W, L, 1>(s.narrow(), transfer, rows, columns);
+    } else if const { S::BLOCKS > 1 } {
+        block_tiles::<_, W, L, 0>(s.narrow(), transfer, rows, columns);
     }
 }
 
-/// Goes along the rows with a stack of tiles that gives each run `VECTORS` vectors. With none, the
-/// runs are shorter than a vector, and the second lane's tile overlaps the first's.
-fn stacks<S: Simd, const W: usize, const L: usize, const VECTORS: usize, const STREAMS: bool>(
+fn line_tiles<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
     s: S,
     transfer: Transfer<'_>,
     rows: &[isize],
@@ -39,37 +47,111 @@ fn stacks<S: Simd, const W: usize, const L: usize, const VECTORS: usize, const S
 ) {
     vectorize!(s, {
         let stores = if STREAMS { Stores::Streaming } else { Stores::Cached };
-        let span = if VECTORS == 0 { rows.len() } else { S::LANES * L };
-        let height = VECTORS.max(1) * span;
+        let (side, per_line) = (CACHE_LINE / W, CACHE_LINE / S::BYTES);
+        // By a row's vector, then by a group of `L` rows, then by the column within a block.
+        let mut squares = [[[s.splat(0); L]; LINE_BLOCKS]; 2];
+        let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
+        // Zen 5 takes twice as long over whole lines that are stored a power of two apart. Tiles
+        // that go down the rows write each run in order instead.
+        let downwards = const { S::BYTES == CACHE_LINE && !STREAMS };
+        let turned = |a: usize, b: usize| if downwards { (b, a) } else { (a, b) };
+        let (outer_len, inner_len) = turned(rows.len(), columns.len());
+        each_position!(transfer, reads, writes, |source, target| {
+            overlapping!(outer in outer_len, by side, {
+                let mut done = 0;
+                overlapping!(inner in inner_len, by side, {
+                    let (row, column) = turned(outer, inner);
+                    for group in 0..LINE_BLOCKS {
+                        let rows = source.part(row, side).part(group * L, L);
+                        for vector in 0..per_line {
+                            let loaded = vectors!(s, |i| {
+                                let line = &rows.get(i)[column * W..][..CACHE_LINE];
+                                // Within the caches, a prefetch costs more than it saves.
+                                if vector == 0 && STREAMS {
+                                    s.prefetch(line.as_ptr(), 2 * CACHE_LINE);
+                                }
+                                s.load(&line[vector * S::BYTES..])
+                            });
+                            squares[vector][group] = transpose_in_blocks::<S, W, L>(s, loaded);
+                        }
+                    }
+                    let mut runs = target.part(column, side);
+                    for vector in 0..per_line {
+                        for lane in 0..L {
+                            let mut parts = [[s.splat(0); MAX_BLOCKS]; 2];
+                            for part in 0..per_line {
+                                let square = |i: usize| {
+                                    squares[vector][(part * S::BLOCKS + i) % LINE_BLOCKS][lane]
+                                };
+                                parts[part] = s.transpose_blocks(vectors!(s, |i| square(i)));
+                            }
+                            for block in 0..S::BLOCKS {
+                                let index = (vector * S::BLOCKS + block) * L + lane;
+                                let line = &mut runs.get(index)[row * W..][..CACHE_LINE];
+                                if !STREAMS {
+                                    for part in 0..per_line {
+                                        s.store(parts[part][block], &mut line[part * S::BYTES..]);
+                                    }
+                                } else if column + index >= done {
+                                    // The last tile overlaps another, whose lines are still in
+                                    // flight.
+                                    for part in 0..per_line {
+                                        s.store_all(
+                                            stores,
+                                            [parts[part][block]],
+                                            &mut line[part * S::BYTES..],
+                                        );
+                                    }
+                                }
+                            }
+                        }
+                    }
+                    done = column + side;
+                });
+            });
+        });
+        s.fence(stores);
+    });
+}
+
+/// The blocks of a vector take squares below each other, so that the vector belongs to one output
+/// run. Each run gets `VECTORS` at a time. With none, the runs are shorter than a vector, and the
+/// second square overlaps the first.
+fn block_tiles<S: Simd, const W: usize, const L: usize, const VECTORS: usize>(
+    s: S,
+    transfer: Transfer<'_>,
+    rows: &[isize],
+    columns: &[isize],
+) {
+    vectorize!(s, {
+        let per_vector = if VECTORS > 0 { S::BLOCKS * L } else { rows.len() };
+        let height = VECTORS.max(1) * per_vector;
         let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
         each_position!(transfer, reads, writes, |source, target| {
             overlapping!(row in rows.len(), by height, {
                 overlapping!(column in columns.len(), by L, {
-                    let mut stack = [[s.splat(0); L]; 2];
-                    for (level, tile) in stack.iter_mut().enumerate().take(VECTORS.max(1)) {
-                        let rows = source.part(row, height).part(level * span, span);
-                        let (upper, lower) = (rows.part(0, L), rows.part(span - L, L));
-                        let at = column * W;
-                        let loaded =
-                            vectors!(s, |i| s.load_lanes(&upper.get(i)[at..], &lower.get(i)[at..]));
-                        *tile = permute::interleave::<S, W, L>(s, loaded);
+                    let mut tiles = [[s.splat(0); L]; 2];
+                    for vector in 0..VECTORS.max(1) {
+                        let rows = source.part(row, height).part(vector * per_vector, per_vector);
+                        let squares = [rows.part(0, L), rows.part(per_vector - L, L)];
+                        let loaded = vectors!(s, |i| {
+                            s.load_blocks(|block| &squares[block].get(i)[column * W..])
+                        });
+                        tiles[vector] = transpose_in_blocks::<S, W, L>(s, loaded);
                     }
                     let mut runs = target.part(column, L);
                     for i in 0..L {
                         let out = &mut runs.get(i)[row * W..][..height * W];
-                        for (level, tile) in stack[..VECTORS].iter().enumerate() {
-                            s.store_as(stores, tile[i], &mut out[level * S::BYTES..]);
+                        for vector in 0..VECTORS {
+                            s.store(tiles[vector][i], &mut out[vector * S::BYTES..]);
                         }
                         if VECTORS == 0 {
-                            s.store_lane(stack[0][i], 0, out);
-                            s.store_lane(stack[0][i], S::LANES - 1, &mut out[span * W - LANE..]);
+                            s.store_block(tiles[0][i], 0, out);
+                            s.store_block(tiles[0][i], 1, &mut out[height * W - BLOCK..]);
                         }
                     }
                 });
             });
         });
-        if STREAMS {
-            s.fence();
-        }
     });
 }

@@ -4,13 +4,18 @@
 //! writing. A slice over the whole span would claim the gaps too, so these types hold a pointer
 //! and lend out only the pieces that are asked for.
 
+mod offsets;
+mod out;
 mod pieces;
 
 use core::marker::PhantomData;
 use core::ops::Range;
 use core::slice;
 
-pub(crate) use pieces::{Reads, Steps, Writes};
+pub use offsets::Masked;
+pub(crate) use offsets::{Strided, UpTo};
+pub use out::{Out, Scratch};
+pub(crate) use pieces::{Along, Reads, Window, WindowMut, Writes};
 
 /// Memory to read.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +25,7 @@ pub struct Source<'a> {
     borrow: PhantomData<&'a [u8]>,
 }
 
-/// Memory to write.
+/// Memory to write, which need not be initialised.
 #[derive(Debug)]
 pub struct Target<'a> {
     start: *mut u8,
@@ -67,6 +72,13 @@ impl<'a> Source<'a> {
         self.start..self.start.wrapping_add(self.len)
     }
 
+    /// The span without its first `len` bytes. Panics if there are fewer.
+    #[inline]
+    pub fn skip(self, len: usize) -> Self {
+        check(0, len, self.len);
+        Self { start: self.start.wrapping_add(len), len: self.len - len, borrow: PhantomData }
+    }
+
     /// The `len` bytes from `at`. Panics if they reach outside.
     #[inline(always)]
     pub fn bytes(self, at: usize, len: usize) -> &'a [u8] {
@@ -83,12 +95,19 @@ impl<'a> Target<'a> {
         Self { start: bytes.as_mut_ptr(), len: bytes.len(), borrow: PhantomData }
     }
 
+    /// Spans bytes that are only written, so the span must not be read as a source.
+    #[inline]
+    pub(crate) fn over(out: &'a mut Out) -> Self {
+        Self { start: out.as_mut_ptr(), len: out.len(), borrow: PhantomData }
+    }
+
     /// Spans foreign memory.
     ///
     /// # Safety
     ///
     /// `start` is not null and the `len` bytes from it lie in one allocation. Every byte that is
-    /// asked for through this span is writable, and nothing else touches it during `'a`.
+    /// asked for through this span is writable, and nothing else touches it during `'a`. One that
+    /// is asked for through [`as_source`](Self::as_source) has been initialised by then.
     #[inline]
     pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Self {
         Self { start, len, borrow: PhantomData }
@@ -118,16 +137,25 @@ impl<'a> Target<'a> {
 
     /// The `len` bytes from `at`. Panics if they reach outside.
     #[inline(always)]
-    pub fn bytes(&mut self, at: usize, len: usize) -> &mut [u8] {
+    pub fn bytes(&mut self, at: usize, len: usize) -> &mut Out {
         self.reborrow().into_bytes(at, len)
+    }
+
+    /// The first `len` bytes, to read as by [`as_source`](Self::as_source) and to write.
+    #[inline]
+    pub fn into_initialised(self, len: usize) -> &'a mut [u8] {
+        check(0, len, self.len);
+        // SAFETY: the bytes are inside the span, whose constructor vouches that those that are read
+        // are initialised. The span is consumed, so this borrow is the only one.
+        unsafe { slice::from_raw_parts_mut(self.start, len) }
     }
 
     /// Like [`bytes`](Self::bytes), for the span's whole lifetime.
     #[inline(always)]
-    pub fn into_bytes(self, at: usize, len: usize) -> &'a mut [u8] {
+    pub fn into_bytes(self, at: usize, len: usize) -> &'a mut Out {
         check(at, len, self.len);
         // SAFETY: the bytes are inside the span, whose constructor vouches for them, and the span
         // is consumed, so this borrow is the only one.
-        unsafe { slice::from_raw_parts_mut(self.start.add(at), len) }
+        unsafe { Out::from_raw_parts(self.start.add(at), len) }
     }
 }

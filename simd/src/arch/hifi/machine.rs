@@ -7,7 +7,7 @@
 use core::cell::Cell;
 
 use super::cost::{Class, Issued};
-use crate::Width;
+use crate::{Out, Width};
 
 /// The bytes in a register.
 pub(super) const REGISTER: usize = 8;
@@ -60,8 +60,10 @@ impl Lanes {
         Dr(self.shifts().zip(bytes).fold(0, |bits, (shift, &byte)| bits | u64::from(byte) << shift))
     }
 
-    fn unpack(self, v: Dr, out: &mut [u8]) {
-        self.shifts().zip(out).for_each(|(shift, byte)| *byte = (v.0 >> shift) as u8);
+    fn unpack(self, v: Dr, out: &mut Out) {
+        self.shifts()
+            .zip(out.chunks(1))
+            .for_each(|(shift, byte)| byte.copy_from(&[(v.0 >> shift) as u8]));
     }
 }
 
@@ -94,17 +96,34 @@ pub(super) struct Machine {
     issued: Cell<Issued>,
 }
 
-pub(super) fn is_aligned(bytes: &[u8], alignment: usize) -> bool {
-    bytes.as_ptr().addr().is_multiple_of(alignment)
+/// Bytes to read or to write, of which only the address matters.
+pub(super) trait Located {
+    fn address(&self) -> usize;
 }
 
-fn trap_unless_aligned(bytes: &[u8], alignment: usize) {
+impl Located for [u8] {
+    fn address(&self) -> usize {
+        self.as_ptr().addr()
+    }
+}
+
+impl Located for Out {
+    fn address(&self) -> usize {
+        self.as_ptr().addr()
+    }
+}
+
+pub(super) fn is_aligned(bytes: &(impl Located + ?Sized), alignment: usize) -> bool {
+    bytes.address().is_multiple_of(alignment)
+}
+
+fn trap_unless_aligned(bytes: &(impl Located + ?Sized), alignment: usize) {
     assert!(is_aligned(bytes, alignment), "HiFi trap: an access needs {alignment}-byte alignment");
 }
 
 /// The bytes between the start of `bytes`' aligned block and `bytes`.
-fn phase(bytes: &[u8]) -> usize {
-    bytes.as_ptr().addr() % REGISTER
+fn phase(bytes: &(impl Located + ?Sized)) -> usize {
+    bytes.address() % REGISTER
 }
 
 impl Dr {
@@ -145,7 +164,7 @@ impl Machine {
     }
 
     /// The core accesses up to 32 aligned bits at once, and anything else byte by byte.
-    fn core_accesses(width: Width, bytes: &[u8]) -> u64 {
+    fn core_accesses(width: Width, bytes: &(impl Located + ?Sized)) -> u64 {
         let piece = if is_aligned(bytes, width.bytes().min(4)) { 4 } else { 1 };
         width.bytes().div_ceil(piece) as u64
     }
@@ -154,30 +173,30 @@ impl Machine {
         self.core(Self::core_accesses(width, bytes), width.read(bytes))
     }
 
-    pub(super) fn core_store(&self, width: Width, element: u64, out: &mut [u8]) {
+    pub(super) fn core_store(&self, width: Width, element: u64, out: &mut Out) {
         self.count(Class::Core, Self::core_accesses(width, out));
         width.write(element, out);
     }
 
     /// `L16X4_IP` or `L32X2_IP`.
     pub(super) fn l_ip(&self, lanes: Lanes, from: &mut &[u8]) -> Dr {
-        trap_unless_aligned(from, REGISTER);
+        trap_unless_aligned(*from, REGISTER);
         let v = lanes.pack(&from[..REGISTER]);
         *from = &from[REGISTER..];
         self.issue(Class::Load, v)
     }
 
     /// `S16X4_IP` or `S32X2_IP`.
-    pub(super) fn s_ip(&self, lanes: Lanes, v: Dr, to: &mut &mut [u8]) {
-        trap_unless_aligned(to, REGISTER);
-        lanes.unpack(v, advance(to, REGISTER));
+    pub(super) fn s_ip(&self, lanes: Lanes, v: Dr, to: &mut &mut Out) {
+        trap_unless_aligned(*to, REGISTER);
+        lanes.unpack(v, Out::take_front(to, REGISTER));
         self.count(Class::AlignedStore, 1);
     }
 
     /// Primes a load stream with what its first aligned block holds of `from`.
     pub(super) fn la64_pp(&self, from: &mut &[u8]) -> Align {
         let mut align = Align::default();
-        align.cache(from, REGISTER - phase(from));
+        align.cache(from, REGISTER - phase(*from));
         self.issue(Class::SlotZero, align)
     }
 
@@ -198,22 +217,22 @@ impl Machine {
     }
 
     /// `SA16X4_IP`, `SA24X2_IP` or `SA32X2_IP`. Bytes past the last aligned boundary are held back.
-    pub(super) fn sa_ip(&self, lanes: Lanes, v: Dr, align: &mut Align, to: &mut &mut [u8]) {
+    pub(super) fn sa_ip(&self, lanes: Lanes, v: Dr, align: &mut Align, to: &mut &mut Out) {
         let address = to.as_ptr().addr() + align.len;
         assert!(address.is_multiple_of(lanes.alignment()), "HiFi trap: a stream splits an element");
-        lanes.unpack(v, &mut align.held[align.len..]);
+        lanes.unpack(v, Out::new(&mut align.held[align.len..]));
         align.len += lanes.bytes();
-        let to_boundary = REGISTER - phase(to);
+        let to_boundary = REGISTER - phase(*to);
         if align.len >= to_boundary {
-            advance(to, to_boundary).copy_from_slice(&align.held[..to_boundary]);
+            Out::take_front(to, to_boundary).copy_from(&align.held[..to_boundary]);
             align.release(to_boundary);
         }
         self.count(Class::SlotZero, 1);
     }
 
     /// Writes what a store stream holds back.
-    pub(super) fn sa64pos_fp(&self, align: Align, to: &mut &mut [u8]) {
-        advance(to, align.len).copy_from_slice(&align.held[..align.len]);
+    pub(super) fn sa64pos_fp(&self, align: Align, to: &mut &mut Out) {
+        Out::take_front(to, align.len).copy_from(&align.held[..align.len]);
         self.count(Class::SlotZero, 1);
     }
 
@@ -287,6 +306,17 @@ impl Machine {
         self.issue(Class::SlotZero, v.zip32(v, |lane, _| (lane as i32 as f32).to_bits()))
     }
 
+    /// Truncates and saturates.
+    pub(super) fn trunc_sx2(&self, v: Dr) -> Dr {
+        self.issue(Class::SlotZero, v.zip32(v, |lane, _| f32::from_bits(lane) as i32 as u32))
+    }
+
+    /// False if either is a NaN.
+    pub(super) fn olt_sx2(&self, a: Dr, b: Dr) -> [bool; 2] {
+        let less = a.zip32(b, |a, b| (f32::from_bits(a) < f32::from_bits(b)).into());
+        self.issue(Class::SlotZero, less.halves().map(|lane| lane != 0))
+    }
+
     pub(super) fn mul_sx2(&self, a: Dr, b: Dr) -> Dr {
         let product = a.zip32(b, |a, b| (f32::from_bits(a) * f32::from_bits(b)).to_bits());
         self.issue(Class::FloatMultiply, product)
@@ -313,13 +343,6 @@ impl Align {
         self.held.copy_within(len.., 0);
         self.len -= len;
     }
-}
-
-/// Splits off the first `len` bytes.
-pub(super) fn advance<'a>(to: &mut &'a mut [u8], len: usize) -> &'a mut [u8] {
-    let (front, rest) = core::mem::take(to).split_at_mut(len);
-    *to = rest;
-    front
 }
 
 #[cfg(test)]
@@ -349,7 +372,7 @@ mod tests {
     #[should_panic(expected = "HiFi trap")]
     fn a_misaligned_store_traps() {
         let mut memory = COUNTING;
-        Machine::default().s_ip(Lanes::X16X4, Dr(0), &mut &mut memory.0[2..]);
+        Machine::default().s_ip(Lanes::X16X4, Dr(0), &mut Out::new(&mut memory.0[2..]));
     }
 
     #[test]
@@ -365,7 +388,7 @@ mod tests {
     fn a_missing_flush_loses_bytes() {
         let stream = |flush: bool| {
             let (m, mut memory) = (Machine::default(), Memory([b'.'; 24]));
-            let (to, mut align) = (&mut &mut memory.0[2..], m.zalign64());
+            let (to, mut align) = (&mut Out::new(&mut memory.0[2..]), m.zalign64());
             m.sa_ip(Lanes::X16X4, Lanes::X16X4.pack(b"ABCDEFGH"), &mut align, to);
             if flush {
                 m.sa64pos_fp(align, to);

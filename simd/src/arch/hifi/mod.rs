@@ -5,18 +5,21 @@
 
 #![forbid(unsafe_code)]
 
+mod arithmetic;
 mod cost;
 mod expand;
 mod machine;
+mod map;
 mod moves;
 mod random;
-mod search;
+mod reduce;
 mod stream;
 
 pub use cost::Issued;
 
 use crate::{
-    Axis, ByteShuffler, Counts, Draw, Kernels, Marks, Probe, Rows, Stores, Tally, Transfer, Width,
+    Axis, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels, LookupTable, Map, Maxima,
+    Number, Out, Predicate, Results, Rows, Segments, Stores, Transfer, Width,
 };
 use machine::Machine;
 
@@ -40,24 +43,44 @@ impl<F: Fn(Issued)> Hifi<F> {
 }
 
 impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
-    fn vector_bytes(&self) -> usize {
-        machine::REGISTER
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { vector_bytes: machine::REGISTER as u8, ..Capabilities::NONE }
     }
 
-    fn can_stream(&self) -> bool {
-        false
-    }
-
-    fn byte_shuffler(&self) -> Option<&dyn ByteShuffler> {
-        None
-    }
-
-    fn fill(&self, out: &mut [u8], pattern: u64, _: Stores) {
+    fn fill(&self, out: &mut Out, pattern: u64, _: Stores) {
         self.run(|m| moves::fill(m, out, pattern));
     }
 
     fn copy_runs(&self, transfer: Transfer<'_>, run: usize) {
         self.run(|m| moves::copy_runs(m, transfer, run));
+    }
+
+    fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize) {
+        self.run(|m| moves::gather(m, transfer, offsets, step, run));
+    }
+
+    fn look_up(&self, _: Transfer<'_>, _: Axis, _: LookupTable<'_>) {
+        panic!("a lookup without a byte shuffle");
+    }
+
+    fn map(&self, operation: &Elementwise, rows: Map<'_>) {
+        self.run(|m| map::map(m, operation, rows));
+    }
+
+    fn fold_maxima(&self, number: Number, maxima: Maxima<'_>) {
+        self.run(|m| map::fold_maxima(m, number, maxima));
+    }
+
+    fn weigh(&self, segments: Segments<'_>, totals: &mut [f64]) -> bool {
+        self.run(|m| random::weigh(m, segments, totals))
+    }
+
+    fn sample(&self, segments: Segments<'_>, draws: &mut [u64]) -> bool {
+        self.run(|m| random::sample(m, segments, draws))
+    }
+
+    fn sample_side_by_side(&self, columns: Segments<'_>, draws: &mut [u64]) -> bool {
+        self.run(|m| random::sample_side_by_side(m, columns, draws))
     }
 
     fn broadcast(&self, transfer: Transfer<'_>, width: Width, count: usize) {
@@ -76,27 +99,27 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
         self.run(|m| moves::transpose(m, transfer, width, rows, columns));
     }
 
-    fn find(&self, probe: &Probe, bytes: &[u8]) -> bool {
-        self.run(|m| search::find(m, probe, bytes))
+    fn find(&self, predicate: &Predicate, bytes: &[u8]) -> bool {
+        self.run(|m| reduce::find(m, predicate, bytes))
     }
 
-    fn find_in_rows(&self, probe: &Probe, rows: Rows<'_>, marks: Marks<'_>) {
-        self.run(|m| search::find_in_rows(m, probe, rows, marks));
+    fn find_in_rows(&self, predicate: &Predicate, rows: Rows<'_>, results: Results<'_>) {
+        self.run(|m| reduce::find_in_rows(m, predicate, rows, results));
     }
 
-    fn fold_rows(&self, probe: &Probe, rows: Rows<'_>, batch: Axis, folded: &mut [u8]) {
-        self.run(|m| search::fold_rows(m, probe, rows, batch, folded));
+    fn fold_rows(&self, predicate: &Predicate, rows: Rows<'_>, batch: Axis, folded: &mut [u8]) {
+        self.run(|m| reduce::fold_rows(m, predicate, rows, batch, folded));
     }
 
-    fn tally(&self, counts: Counts<'_>) -> Tally {
-        self.run(|m| expand::tally(m, counts))
+    fn sum_counts(&self, counts: Counts<'_>) -> CountSum {
+        self.run(|m| expand::sum_counts(m, counts))
     }
 
-    fn expand_indices(&self, counts: Counts<'_>, first: u64, out: &mut [u8]) {
+    fn expand_indices(&self, counts: Counts<'_>, first: u64, out: &mut Out) {
         self.run(|m| expand::indices(m, counts, first, out));
     }
 
-    fn expand_runs(&self, counts: Counts<'_>, runs: &[u8], run: usize, out: &mut [u8]) {
+    fn expand_runs(&self, counts: Counts<'_>, runs: &[u8], run: usize, out: &mut Out) {
         self.run(|m| expand::runs(m, counts, runs, run, out));
     }
 
@@ -104,7 +127,7 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
         self.run(|m| random::philox(m, key, counter, words));
     }
 
-    fn draw(&self, draw: &Draw, words: &[u8], out: &mut [u8]) {
+    fn draw(&self, draw: &Draw, words: &[u8], out: &mut Out) {
         self.run(|m| random::draw(m, draw, words, out));
     }
 }

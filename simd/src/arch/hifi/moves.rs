@@ -5,13 +5,13 @@
 
 use super::machine::{Dr, Lanes, Machine, REGISTER, Select, is_aligned};
 use super::stream::{Reader, Writer};
-use crate::{MAX_WAYS, Transfer, Width};
+use crate::{MAX_WAYS, Out, Transfer, Width};
 
 const LANES: Lanes = Lanes::X16X4;
 const LOW_BYTES: Dr = Dr(0x00ff_00ff_00ff_00ff);
 const HIGH_BYTES: Dr = Dr(!LOW_BYTES.0);
 
-pub(super) fn fill(m: &Machine, out: &mut [u8], pattern: u64) {
+pub(super) fn fill(m: &Machine, out: &mut Out, pattern: u64) {
     let pattern_from = |at: usize| pattern.rotate_right(8 * (at % REGISTER) as u32);
     let head = usize::from(!is_aligned(out, 2)).min(out.len());
     let tail = out.len() - (out.len() - head) % REGISTER;
@@ -27,7 +27,7 @@ pub(super) fn fill(m: &Machine, out: &mut [u8], pattern: u64) {
     }
 }
 
-pub(super) fn copy(m: &Machine, bytes: &[u8], out: &mut [u8]) {
+pub(super) fn copy(m: &Machine, bytes: &[u8], out: &mut Out) {
     if let Some(width) = Width::of(bytes.len()).filter(|width| width.bytes() < REGISTER) {
         return move_element(m, width, bytes, out);
     }
@@ -41,13 +41,29 @@ pub(super) fn copy(m: &Machine, bytes: &[u8], out: &mut [u8]) {
     (body..bytes.len()).for_each(|at| move_element(m, Width::W1, &bytes[at..], &mut out[at..]));
 }
 
-fn move_element(m: &Machine, width: Width, bytes: &[u8], out: &mut [u8]) {
+fn move_element(m: &Machine, width: Width, bytes: &[u8], out: &mut Out) {
     m.core_store(width, m.core_load(width, bytes), out);
 }
 
 pub(super) fn copy_runs(m: &Machine, transfer: Transfer<'_>, run: usize) {
     let Transfer { source, mut target, nest, .. } = transfer;
     nest.for_each(|from, to| copy(m, source.bytes(from, run), target.bytes(to, run)));
+}
+
+pub(super) fn gather(
+    m: &Machine,
+    transfer: Transfer<'_>,
+    offsets: &[isize],
+    step: isize,
+    run: usize,
+) {
+    let Transfer { source, mut target, nest, .. } = transfer;
+    nest.for_each(|from, to| {
+        for (place, &offset) in (0..).zip(offsets) {
+            let bytes = source.bytes(m.core(1, from.wrapping_add_signed(offset)), run);
+            copy(m, bytes, target.bytes(to.wrapping_add_signed(place * step), run));
+        }
+    });
 }
 
 pub(super) fn broadcast(m: &Machine, transfer: Transfer<'_>, width: Width, count: usize) {
@@ -93,24 +109,24 @@ fn swap_bytes(m: &Machine, a: Dr, b: Dr) -> [Dr; 2] {
 
 /// Interleaves any number of rows, a register of each.
 ///
-/// Read the registers as one sequence of `L N` elements. Riffling its halves doubles every
+/// Read the registers as one sequence of `L N` elements. Zipping its halves doubles every
 /// position modulo `L N - 1`, and interleaving multiplies it by `N`, the inverse of `L`. So
-/// `log2 L` unriffles interleave, whatever `N` is, and as many riffles undo that.
-fn weave(m: &Machine, width: Width, rows: &mut [Dr]) {
+/// `log2 L` unzips interleave, whatever `N` is, and as many zips undo that.
+fn interleave_registers(m: &Machine, width: Width, rows: &mut [Dr]) {
     match rounds(width, rows.len()) {
-        (rounds, true) => (0..rounds).for_each(|_| riffle(m, width, rows)),
-        (rounds, false) => (0..rounds).for_each(|_| unriffle(m, width, rows)),
+        (rounds, true) => (0..rounds).for_each(|_| zip_all(m, width, rows)),
+        (rounds, false) => (0..rounds).for_each(|_| unzip_all(m, width, rows)),
     }
 }
 
-fn unweave(m: &Machine, width: Width, rows: &mut [Dr]) {
+fn deinterleave_registers(m: &Machine, width: Width, rows: &mut [Dr]) {
     match rounds(width, rows.len()) {
-        (rounds, true) => (0..rounds).for_each(|_| unriffle(m, width, rows)),
-        (rounds, false) => (0..rounds).for_each(|_| riffle(m, width, rows)),
+        (rounds, true) => (0..rounds).for_each(|_| unzip_all(m, width, rows)),
+        (rounds, false) => (0..rounds).for_each(|_| zip_all(m, width, rows)),
     }
 }
 
-/// The fewest rounds that interleave, and whether they are riffles: `log2 N` of those also do.
+/// The fewest rounds that interleave, and whether they are zips: `log2 N` of those also do.
 fn rounds(width: Width, ways: usize) -> (u32, bool) {
     let lanes = REGISTER / width.bytes();
     if ways.is_power_of_two() && ways < lanes {
@@ -121,7 +137,7 @@ fn rounds(width: Width, ways: usize) -> (u32, bool) {
 }
 
 /// Puts the even elements of the sequence first, and the odd ones after them.
-fn unriffle(m: &Machine, width: Width, rows: &mut [Dr]) {
+fn unzip_all(m: &Machine, width: Width, rows: &mut [Dr]) {
     let (n, last) = (rows.len(), copied(rows));
     let mut odds = [Dr(0); MAX_WAYS];
     for i in 0..n.div_ceil(2) {
@@ -137,8 +153,8 @@ fn unriffle(m: &Machine, width: Width, rows: &mut [Dr]) {
     }
 }
 
-/// The inverse of [`unriffle`].
-fn riffle(m: &Machine, width: Width, rows: &mut [Dr]) {
+/// The inverse of [`unzip_all`].
+fn zip_all(m: &Machine, width: Width, rows: &mut [Dr]) {
     let (n, last) = (rows.len(), copied(rows));
     for (i, pair) in rows.chunks_mut(2).enumerate() {
         let (at, next) = (n / 2 + i, (n / 2 + i + 1).min(n - 1));
@@ -153,19 +169,19 @@ fn copied(rows: &[Dr]) -> [Dr; MAX_WAYS] {
 
 /// The rows of a kernel, as byte offsets from its position.
 #[derive(Clone, Copy)]
-struct Lines<'a> {
+struct Runs<'a> {
     position: usize,
     offsets: &'a [isize],
 }
 
-impl Lines<'_> {
-    fn at(self, line: usize) -> usize {
-        self.position.wrapping_add_signed(self.offsets[line])
+impl Runs<'_> {
+    fn at(self, run: usize) -> usize {
+        self.position.wrapping_add_signed(self.offsets[run])
     }
 
     /// Whether all start at even addresses, in memory that starts at `base`.
     fn are_even(self, base: *const u8) -> bool {
-        (0..self.offsets.len()).all(|line| (base.addr() + self.at(line)).is_multiple_of(2))
+        (0..self.offsets.len()).all(|run| (base.addr() + self.at(run)).is_multiple_of(2))
     }
 }
 
@@ -179,7 +195,7 @@ pub(super) fn interleave(
     let Transfer { source, mut target, nest, .. } = transfer;
     let (ways, size) = (offsets.len(), width.bytes());
     nest.for_each(|position, to| {
-        let (rows, out) = (Lines { position, offsets }, target.bytes(to, ways * len * size));
+        let (rows, out) = (Runs { position, offsets }, target.bytes(to, ways * len * size));
         let row = |i: usize| source.bytes(rows.at(i), len * size);
         let streams = rows.are_even(source.pointers().start) && is_aligned(out, 2);
         let registers = if streams { len * size / REGISTER } else { 0 };
@@ -189,10 +205,10 @@ pub(super) fn interleave(
                 core::array::from_fn(|i| (i < ways).then(|| Reader::open(m, LANES, row(i))));
             let mut writer = Writer::open(m, LANES, out);
             for _ in 0..registers {
-                let mut woven =
+                let mut interleaved =
                     readers.each_mut().map(|row| row.as_mut().map_or(Dr(0), Reader::next));
-                weave(m, width, &mut woven[..ways]);
-                woven[..ways].iter().for_each(|&v| writer.put(v));
+                interleave_registers(m, width, &mut interleaved[..ways]);
+                interleaved[..ways].iter().for_each(|&v| writer.put(v));
             }
             writer.flush();
         }
@@ -216,15 +232,17 @@ pub(super) fn deinterleave(
     let Transfer { source, mut target, nest, .. } = transfer;
     let (ways, size) = (offsets.len(), width.bytes());
     nest.for_each(|from, position| {
-        let (rows, woven) = (Lines { position, offsets }, source.bytes(from, ways * len * size));
-        let streams = rows.are_even(target.as_source().pointers().start) && is_aligned(woven, 2);
+        let (rows, interleaved) =
+            (Runs { position, offsets }, source.bytes(from, ways * len * size));
+        let streams =
+            rows.are_even(target.as_source().pointers().start) && is_aligned(interleaved, 2);
         let registers = if streams { len * size / REGISTER } else { 0 };
-        let mut reader = (registers > 0).then(|| Reader::open(m, LANES, woven));
+        let mut reader = (registers > 0).then(|| Reader::open(m, LANES, interleaved));
         for first in (0..registers).step_by(BURST) {
             let burst = &mut [[Dr(0); MAX_WAYS]; BURST][..BURST.min(registers - first)];
             for group in burst.iter_mut() {
                 group[..ways].fill_with(|| reader.as_mut().map_or(Dr(0), Reader::next));
-                unweave(m, width, &mut group[..ways]);
+                deinterleave_registers(m, width, &mut group[..ways]);
             }
             for i in 0..ways {
                 let out = target.bytes(rows.at(i) + first * REGISTER, burst.len() * REGISTER);
@@ -238,7 +256,7 @@ pub(super) fn deinterleave(
                 move_element(
                     m,
                     width,
-                    &woven[at * ways + i * size..],
+                    &interleaved[at * ways + i * size..],
                     target.bytes(rows.at(i) + at, size),
                 );
             }
@@ -257,8 +275,8 @@ pub(super) fn transpose(
     let (size, side) = (width.bytes(), REGISTER / width.bytes());
     let (height, breadth) = (rows.len(), columns.len());
     nest.for_each(|from, to| {
-        let rows = Lines { position: from, offsets: rows };
-        let columns = Lines { position: to, offsets: columns };
+        let rows = Runs { position: from, offsets: rows };
+        let columns = Runs { position: to, offsets: columns };
         let streams = rows.are_even(source.pointers().start)
             && columns.are_even(target.as_source().pointers().start);
         let tiled = |len: usize| if streams { len - len % side } else { 0 };
@@ -273,7 +291,7 @@ pub(super) fn transpose(
                     )
                     .next();
                 }
-                weave(m, width, tile);
+                interleave_registers(m, width, tile);
                 for (i, &v) in tile.iter().enumerate() {
                     let mut writer = Writer::open(
                         m,

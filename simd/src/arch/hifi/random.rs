@@ -1,19 +1,24 @@
 //! Philox and the distributions. `f32` runs on the vector unit; `f64` and square roots on the core.
 
+use super::arithmetic::Core;
 use super::machine::{Dr, Lanes, Machine, REGISTER, Select, is_aligned};
 use super::moves;
 use super::stream::{Reader, Writer};
 use crate::coefficients::PHILOX_MULTIPLIERS;
+use crate::kernels::weights::{Tree, is_positive_and_finite, pick};
 use crate::kernels::{floats, integers::wide_digit, philox::round_keys};
-use crate::vector::{Bits, Doubles, Words};
-use crate::{BLOCK_BYTES, Draw, Float, GROUP_BLOCKS, Integers, Number, Width};
+use crate::vector::halves;
+use crate::{
+    Distribution, Draw, Float, Integers, Number, Out, PHILOX_BYTES, PHILOX_GROUP, SUM_LANES,
+    Segments, Width,
+};
 
 /// Each word of the block lives in the low lane of its own register, where `MUL32U_LL` reads it.
 pub(super) fn philox(m: &Machine, key: u64, counter: u64, words: &mut [u8]) {
-    let (keys, blocks) = (round_keys(key), words.len() / BLOCK_BYTES);
+    let (keys, blocks) = (round_keys(key), words.len() / PHILOX_BYTES);
     let mut low = m.movda32x2(0, counter as u32);
     let high = m.movda32x2(0, (counter >> 32) as u32);
-    let mut writer = Writer::open(m, Lanes::X32X2, words);
+    let mut writer = Writer::open(m, Lanes::X32X2, Out::new(words));
     for _ in 0..blocks {
         let mut block = [low, high, Dr(0), Dr(0)];
         for key in keys {
@@ -35,25 +40,34 @@ pub(super) fn philox(m: &Machine, key: u64, counter: u64, words: &mut [u8]) {
     writer.flush();
 }
 
-pub(super) fn draw(m: &Machine, draw: &Draw, words: &[u8], out: &mut [u8]) {
-    let core = Core(m);
-    match *draw {
-        Draw::Integers(range) => integers(m, range, words, out),
-        Draw::Uniform(Float::F64) => {
-            doubles(m, words, out, |pair| pair.map(|d| floats::uniform_f64(core, d)))
-        }
-        Draw::Normal(Float::F64) => {
-            doubles(m, words, out, |[r, angle]| floats::normal_f64(core, r, angle))
-        }
-        Draw::Uniform(float) => {
-            singles(m, float, words, out, |pair| pair.map(|v| floats::uniform_f32(m, float, v)))
-        }
-        Draw::Normal(float) => singles(m, float, words, out, |[a, b]| {
-            let [cos, sin] =
-                floats::normal_f32(m, m.sel16(Select::P7632, a, b), m.sel16(Select::P5410, a, b));
-            [m.sel16(Select::P7632, cos, sin), m.sel16(Select::P5410, cos, sin)]
-        }),
+pub(super) fn draw(m: &Machine, draw: &Draw, words: &[u8], out: &mut Out) {
+    let (distribution, float, affine) = match *draw {
+        Draw::Integers(range) => return integers(m, range, words, out),
+        Draw::Floats(distribution, float, affine) => (distribution, float, affine),
+    };
+    if float == Float::F64 {
+        let core = Core(m);
+        return doubles(m, words, out, |pair| {
+            let values = match distribution {
+                Distribution::Uniform => pair.map(|draw| floats::uniform_f64(core, float, draw)),
+                Distribution::Exponential => pair.map(|draw| floats::exponential_f64(core, draw)),
+                Distribution::Normal => floats::normal_f64(core, pair[0], pair[1]),
+            };
+            values.map(|v| affine.map_or(v, |affine| floats::affine_f64(core, &affine, v)))
+        });
     }
+    let zip = |[a, b]: [Dr; 2]| [m.sel16(Select::P7632, a, b), m.sel16(Select::P5410, a, b)];
+    singles(m, float, words, out, |pair| {
+        let values = match distribution {
+            Distribution::Uniform => pair.map(|v| floats::uniform_f32(m, float, v)),
+            Distribution::Exponential => pair.map(|v| floats::exponential_f32(m, v)),
+            Distribution::Normal => {
+                let [radii, angles] = zip(pair);
+                zip(floats::normal_f32(m, radii, angles))
+            }
+        };
+        values.map(|v| affine.map_or(v, |affine| floats::affine_f32(m, &affine, v)))
+    });
 }
 
 /// Maps each block to four `f32`s, and stores them as `float`s.
@@ -61,26 +75,25 @@ fn singles(
     m: &Machine,
     float: Float,
     words: &[u8],
-    out: &mut [u8],
+    out: &mut Out,
     map: impl Fn([Dr; 2]) -> [Dr; 2] + Copy,
 ) {
     let lanes = if float == Float::F32 { Lanes::X32X2 } else { Lanes::X16X4 };
     if !is_aligned(out, lanes.alignment()) {
         // No stream can split an element, so the values go through aligned memory.
-        let mut aligned = [0u64; GROUP_BLOCKS * BLOCK_BYTES / REGISTER];
+        let mut aligned = [0u64; PHILOX_GROUP * PHILOX_BYTES / REGISTER];
         let aligned =
-            &mut bytemuck::cast_slice_mut(&mut aligned)[..GROUP_BLOCKS * 4 * lanes.alignment()];
-        for (words, out) in
-            words.chunks(GROUP_BLOCKS * BLOCK_BYTES).zip(out.chunks_mut(aligned.len()))
+            &mut bytemuck::cast_slice_mut(&mut aligned)[..PHILOX_GROUP * 4 * lanes.alignment()];
+        for (words, out) in words.chunks(PHILOX_GROUP * PHILOX_BYTES).zip(out.chunks(aligned.len()))
         {
-            singles(m, float, words, aligned, map);
+            singles(m, float, words, Out::new(aligned), map);
             moves::copy(m, aligned, out);
         }
         return;
     }
     let (mut reader, mut writer) =
         (Reader::open(m, Lanes::X32X2, words), Writer::open(m, lanes, out));
-    for _ in 0..words.len() / BLOCK_BYTES {
+    for _ in 0..words.len() / PHILOX_BYTES {
         let pair = map([reader.next(), reader.next()]);
         if float == Float::F32 {
             pair.into_iter().for_each(|v| writer.put(v));
@@ -92,26 +105,26 @@ fn singles(
     writer.flush();
 }
 
-fn round_to_half(m: &Machine, float: Float, v: Dr) -> Dr {
-    if float == Float::F16 { floats::round_to_f16(m, v) } else { floats::round_to_bf16(m, v) }
+pub(super) fn round_to_half(m: &Machine, float: Float, v: Dr) -> Dr {
+    if float == Float::F16 { halves::to_f16(m, v) } else { halves::to_bf16(m, v) }
 }
 
 /// Maps each block to two `f64`s.
-fn doubles(m: &Machine, words: &[u8], out: &mut [u8], map: impl Fn([u64; 2]) -> [u64; 2]) {
-    for (block, out) in words.chunks(BLOCK_BYTES).zip(out.chunks_mut(BLOCK_BYTES)) {
+fn doubles(m: &Machine, words: &[u8], out: &mut Out, map: impl Fn([u64; 2]) -> [u64; 2]) {
+    for (block, out) in words.chunks(PHILOX_BYTES).zip(out.chunks(PHILOX_BYTES)) {
         let [first, second] = map([0, 8].map(|at| m.core_load(Width::W8, &block[at..])));
         m.core_store(Width::W8, first, out);
         m.core_store(Width::W8, second, &mut out[8..]);
     }
 }
 
-fn integers(m: &Machine, Integers { low, range, number }: Integers, words: &[u8], out: &mut [u8]) {
+fn integers(m: &Machine, Integers { low, range, number }: Integers, words: &[u8], out: &mut Out) {
     let per_block = Integers::per_block(range);
-    let mut slots = out.chunks_mut(number.width().bytes());
+    let mut slots = out.chunks(number.width().bytes());
     let mut put = |digit: u64| {
         let value = m.core(2, low.wrapping_add(digit as i64));
         let bits = match number {
-            Number::Integer(_) => value as u64,
+            Number::Bool | Number::Unsigned(_) | Number::Signed(_) => value as u64,
             Number::Float(Float::F64) => m.core(1, (value as f64).to_bits()),
             Number::Float(float) => {
                 let single = m.float_sx2(m.movda32x2(0, value as u32));
@@ -127,7 +140,7 @@ fn integers(m: &Machine, Integers { low, range, number }: Integers, words: &[u8]
     };
     if per_block < 4 {
         // Two 32-bit multiplies and two adds for each word of the fraction.
-        let draws = words.chunks(BLOCK_BYTES / per_block);
+        let draws = words.chunks(PHILOX_BYTES / per_block);
         return draws.for_each(|draw| put(m.core(draw.len() as u64, wide_digit(draw, range))));
     }
     let mut reader = Reader::open(m, Lanes::X32X2, words);
@@ -145,120 +158,39 @@ fn integers(m: &Machine, Integers { low, range, number }: Integers, words: &[u8]
     }
 }
 
-impl Bits for &Machine {
-    type Vector = Dr;
-
-    fn splat(self, pattern: u64) -> Dr {
-        Dr(pattern)
-    }
-
-    fn and(self, a: Dr, b: Dr) -> Dr {
-        Machine::and(self, a, b)
-    }
-
-    fn or(self, a: Dr, b: Dr) -> Dr {
-        Machine::or(self, a, b)
-    }
-
-    fn xor(self, a: Dr, b: Dr) -> Dr {
-        Machine::xor(self, a, b)
-    }
+pub(super) fn weigh(m: &Machine, segments: Segments<'_>, totals: &mut [f64]) -> bool {
+    (segments.weights.chunks(4 * segments.len).zip(totals))
+        .all(|(weights, total)| tree(m, weights).map(|tree| *total = tree.total()).is_some())
 }
 
-impl Words for &Machine {
-    fn add32(self, a: Dr, b: Dr) -> Dr {
-        Machine::add32(self, a, b)
-    }
-
-    fn shl32<const BITS: i32>(self, v: Dr) -> Dr {
-        self.slai32(v, BITS)
-    }
-
-    fn shr32<const BITS: i32>(self, v: Dr) -> Dr {
-        self.srli32(v, BITS)
-    }
-
-    fn max_i32(self, a: Dr, b: Dr) -> Dr {
-        self.movt32x2(a, b, self.lt32(a, b))
-    }
-
-    fn i32_to_f32(self, v: Dr) -> Dr {
-        self.float_sx2(v)
-    }
-
-    /// A fused multiply by one rounds exactly as an add does.
-    fn add_f32(self, a: Dr, b: Dr) -> Dr {
-        self.madd_sx2(a, b, self.splat_f32(1.0))
-    }
-
-    fn mul_f32(self, a: Dr, b: Dr) -> Dr {
-        self.mul_sx2(a, b)
-    }
-
-    fn sqrt_f32(self, v: Dr) -> Dr {
-        let [high, low] =
-            self.movad32(v).map(|lane| self.core(1, libm::sqrtf(f32::from_bits(lane))));
-        self.movda32x2(high.to_bits(), low.to_bits())
-    }
+pub(super) fn sample(m: &Machine, segments: Segments<'_>, draws: &mut [u64]) -> bool {
+    segments.weights.chunks(4 * segments.len).zip(draws).all(|(weights, draw)| {
+        let steps = SUM_LANES.ilog2() as usize + weights.len().div_ceil(4 * SUM_LANES);
+        tree(m, weights).is_some_and(|tree| m.core(6 * steps as u64, tree.draw(weights, draw)))
+    })
 }
 
-/// The scalar core as a vector of one 64-bit element. Its registers hold 32 bits, so an integer
-/// operation counts twice. A float operation is a library call, and counts once.
-#[derive(Clone, Copy)]
-struct Core<'a>(&'a Machine);
-
-impl Core<'_> {
-    fn float(self, a: u64, b: u64, operation: impl Fn(f64, f64) -> f64) -> u64 {
-        self.0.core(1, operation(f64::from_bits(a), f64::from_bits(b)).to_bits())
-    }
+/// An `f64` sum is a library call on the core, so the rows take turns.
+pub(super) fn sample_side_by_side(m: &Machine, columns: Segments<'_>, draws: &mut [u64]) -> bool {
+    draws.iter_mut().enumerate().all(|(row, draw)| {
+        let weights = columns.weights.chunks_exact(4 * columns.len).map(|all| {
+            let bits = m.core(3, m.core_load(Width::W4, &all[4 * row..]) as u32);
+            let is_negative = bits > (-0f32).to_bits();
+            if is_negative { f64::NAN } else { f32::from_bits(bits).into() }
+        });
+        let total = weights.clone().sum();
+        *draw = pick(weights, f64::from_bits(*draw) * total).0 as u64;
+        is_positive_and_finite(total)
+    })
 }
 
-impl Bits for Core<'_> {
-    type Vector = u64;
-
-    fn splat(self, pattern: u64) -> u64 {
-        pattern
+/// The sums of some weights, unless one is negative.
+fn tree(m: &Machine, weights: &[u8]) -> Option<Tree> {
+    let mut lanes = [0f32; SUM_LANES];
+    for (index, weight) in weights.chunks_exact(4).enumerate() {
+        let bits = m.core(3, m.core_load(Width::W4, weight) as u32);
+        (bits <= (-0f32).to_bits()).then_some(())?;
+        lanes[index % SUM_LANES] += f32::from_bits(bits);
     }
-
-    fn and(self, a: u64, b: u64) -> u64 {
-        self.0.core(2, a & b)
-    }
-
-    fn or(self, a: u64, b: u64) -> u64 {
-        self.0.core(2, a | b)
-    }
-
-    fn xor(self, a: u64, b: u64) -> u64 {
-        self.0.core(2, a ^ b)
-    }
-}
-
-impl Doubles for Core<'_> {
-    fn add64(self, a: u64, b: u64) -> u64 {
-        self.0.core(2, a.wrapping_add(b))
-    }
-
-    fn shl64<const BITS: i32>(self, v: u64) -> u64 {
-        self.0.core(2, v << BITS)
-    }
-
-    fn shr64<const BITS: i32>(self, v: u64) -> u64 {
-        self.0.core(2, v >> BITS)
-    }
-
-    fn add_f64(self, a: u64, b: u64) -> u64 {
-        self.float(a, b, |a, b| a + b)
-    }
-
-    fn mul_f64(self, a: u64, b: u64) -> u64 {
-        self.float(a, b, |a, b| a * b)
-    }
-
-    fn div_f64(self, a: u64, b: u64) -> u64 {
-        self.float(a, b, |a, b| a / b)
-    }
-
-    fn sqrt_f64(self, v: u64) -> u64 {
-        self.float(v, v, |v, _| libm::sqrt(v))
-    }
+    Some(m.core(SUM_LANES as u64, Tree::over(lanes.map(f64::from), weights)))
 }

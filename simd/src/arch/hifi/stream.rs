@@ -3,7 +3,8 @@
 //! A [`Body`] stands for two versions of a loop, chosen once before it: an aligned body, and a
 //! streamed body between a prime and a flush. Whatever is left is the kernel's scalar tail.
 
-use super::machine::{Align, Dr, Lanes, Machine, REGISTER, is_aligned};
+use super::machine::{Align, Dr, Lanes, Located, Machine, REGISTER, is_aligned};
+use crate::Out;
 
 pub(super) struct Reader<'a> {
     m: &'a Machine,
@@ -15,7 +16,7 @@ pub(super) struct Reader<'a> {
 pub(super) struct Writer<'a> {
     m: &'a Machine,
     lanes: Lanes,
-    to: &'a mut [u8],
+    to: &'a mut Out,
     body: Body,
 }
 
@@ -24,7 +25,7 @@ enum Body {
     Streamed(Align),
 }
 
-fn needs_no_stream(lanes: Lanes, bytes: &[u8]) -> bool {
+fn needs_no_stream(lanes: Lanes, bytes: &(impl Located + ?Sized)) -> bool {
     lanes != Lanes::X24X2 && is_aligned(bytes, REGISTER)
 }
 
@@ -46,7 +47,7 @@ impl<'a> Reader<'a> {
 
 impl<'a> Writer<'a> {
     /// `to` must have the alignment that `lanes` needs.
-    pub(super) fn open(m: &'a Machine, lanes: Lanes, to: &'a mut [u8]) -> Self {
+    pub(super) fn open(m: &'a Machine, lanes: Lanes, to: &'a mut Out) -> Self {
         let aligned = needs_no_stream(lanes, to);
         let body = if aligned { Body::Aligned } else { Body::Streamed(m.zalign64()) };
         Self { m, lanes, to, body }

@@ -1,0 +1,140 @@
+//! The arguments of the kernels that work element by element.
+
+use crate::{Axis, Number, Source, Stores, Target, Width};
+
+/// What to compute of each element. A bool that comes out is 0 or 1, and a NaN is the positive
+/// quiet one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Elementwise {
+    /// `x` as another kind of number, which is not bool. Integers wrap. Floats round to nearest
+    /// even, or to an integer are truncated and saturate.
+    Cast { from: Number, to: Number },
+    /// `x * scale + bias` in `f32`, rounded to nearest even as another kind of number.
+    Convert { from: Number, to: Number },
+    /// Whether `x`, as bits, lies in some ranges.
+    InRanges(Width, Ranges),
+    /// Whether `a` and `b` are so related, or with `negated` whether they are not.
+    Compare { number: Number, relation: Relation, negated: bool },
+    /// Whether both `a` and `b` are not zero, or with `either` whether one is.
+    Logical { number: Number, either: bool },
+    /// `a` where `condition`, a bool, is true, and elsewhere `b`.
+    Select(Width),
+}
+
+impl Elementwise {
+    /// The size of an element of each input, or zero past the last, and then of the output.
+    pub fn sizes(&self) -> ([usize; 3], usize) {
+        let size = |number: Number| number.width().bytes();
+        match *self {
+            Self::Cast { from, to } => ([size(from), 0, 0], size(to)),
+            Self::Convert { from, to } => ([size(from), 4, 4], size(to)),
+            Self::InRanges(width, _) => ([width.bytes(), 0, 0], 1),
+            Self::Compare { number, .. } | Self::Logical { number, .. } => {
+                ([size(number), size(number), 0], 1)
+            }
+            Self::Select(width) => ([1, width.bytes(), width.bytes()], width.bytes()),
+        }
+    }
+}
+
+/// How two numbers may be related. A NaN is related to nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Relation {
+    Equal,
+    Less,
+    LessOrEqual,
+}
+
+/// Two ranges of bit patterns, which may wrap round. Any comparison with a constant is this test:
+/// the floats above -1, say, are those from +0 to infinity and those from -0 to just before -1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ranges {
+    /// The first and the last pattern of each.
+    pub bounds: [[u64; 2]; 2],
+    /// Whether the result is true outside of the ranges instead.
+    pub negated: bool,
+}
+
+impl Ranges {
+    /// The numbers that are not zero.
+    pub const fn nonzero(number: Number) -> Self {
+        let other = if let Number::Float(float) = number { float.width().sign_bit() } else { 0 };
+        Self { bounds: [[0, 0], [other, other]], negated: true }
+    }
+}
+
+/// An input of a [`Map`]: rows that are evenly spaced.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand<'a> {
+    /// The memory that holds them.
+    pub source: Source<'a>,
+    /// The offset of the first row.
+    pub start: usize,
+    /// The bytes from one row's start to the next.
+    pub step: isize,
+    /// Whether a row is one element, which stands for all.
+    pub broadcast: bool,
+}
+
+impl<'a> Operand<'a> {
+    /// A single row.
+    pub fn row(bytes: &'a [u8]) -> Self {
+        Self { source: Source::new(bytes), start: 0, step: 0, broadcast: false }
+    }
+
+    /// The rows from number `index` on, without their first `skipped` bytes.
+    pub(crate) fn from(self, index: usize, skipped: usize) -> Self {
+        let row = self.start.wrapping_add_signed(self.step.wrapping_mul(index as isize));
+        Self { start: row + if self.broadcast { 0 } else { skipped }, ..self }
+    }
+
+    /// The bytes of row `index`, which stands for `len` elements of `size` bytes.
+    #[inline(always)]
+    pub(crate) fn get(self, index: usize, len: usize, size: usize) -> &'a [u8] {
+        let at = self.start.wrapping_add_signed(self.step.wrapping_mul(index as isize));
+        self.source.bytes(at, if self.broadcast { size } else { len * size })
+    }
+}
+
+/// Rows of an output, and those of the inputs that they are computed from.
+#[derive(Debug)]
+pub struct Map<'a> {
+    /// As many as the operation takes; the others are ignored.
+    pub inputs: [Operand<'a>; 3],
+    /// The memory that holds the output.
+    pub target: Target<'a>,
+    /// The offset of its first row.
+    pub start: usize,
+    /// The number of rows, and their spacing in the target.
+    pub rows: Axis,
+    /// The elements in a row.
+    pub len: usize,
+    /// How to write.
+    pub stores: Stores,
+}
+
+/// Marks a maximum that no tap has won.
+pub const NO_TAP: u8 = u8::MAX;
+
+/// The most taps in [`Maxima`].
+pub const MAX_TAPS: usize = NO_TAP as usize;
+
+/// The length of [`Maxima::values`] is a multiple of this.
+pub const MAXIMA_STEP: usize = 4 * crate::MAX_VECTOR;
+
+/// The greatest elements so far, and a row of candidates for each *tap*. A candidate wins if it is
+/// greater, or if it is a NaN.
+#[derive(Debug)]
+pub struct Maxima<'a> {
+    /// The memory that holds the rows, which may overlap.
+    pub candidates: &'a [u8],
+    /// Where each tap's row starts.
+    pub offsets: &'a [isize],
+    /// The maxima.
+    pub values: &'a mut [u8],
+    /// Laid out like `values`, and gets in each first byte the last tap that won, or [`NO_TAP`]. It
+    /// may be empty instead.
+    pub taps: &'a mut [u8],
+}

@@ -1,0 +1,203 @@
+//! Rearranges small tiles by table, whatever the permutation.
+//!
+//! Each vector of a tile's output, a *chunk*, is put together from a few lookups in its input. All
+//! tiles share the table. So one chunk is made for a whole band of tiles, with its entries in
+//! registers, and then the next, while the band is in the first-level cache. Chunks of few lookups
+//! are made three at a time, because adjacent stores are faster than scattered ones.
+
+use core::ops::Range;
+
+use super::overlapping;
+use crate::memory::{Along, Reads, Strided, Writes};
+use crate::vector::{Simd, each_position, vectorize, vectors};
+use crate::{Axis, CACHE_LINE, LookupTable, Masked, TILES_AT_ONCE as TILES, Transfer};
+
+/// The output of a band.
+const BAND_BYTES: usize = 8 << 10;
+
+/// How many tiles ahead masked loads and stores are prefetched. Zen 5 does not do that for them,
+/// and without it they take five times as long once a tensor leaves the cache.
+const AHEAD: usize = 16;
+
+pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>) {
+    // A chunk of a whole cache line loses nothing by being stored apart from its neighbours.
+    let in_threes = const { S::BYTES < CACHE_LINE && !S::PERMUTES }
+        && matches!(table.lookups, [first @ (1 | 2), others @ ..]
+            if others.len() >= 2 && others.iter().all(|lookups| lookups == first));
+    let band = match table.chunks.len() {
+        1 => along.len,
+        3 if in_threes => along.len,
+        chunks => (BAND_BYTES / (chunks * S::BYTES))
+            .max(if S::PERMUTES { 8 } else { 4 } * TILES)
+            .min(along.len),
+    };
+    assert!(band >= TILES, "too few tiles");
+    let (window, chunk) = if S::PERMUTES { (0, 0) } else { (S::WINDOW, S::BYTES) };
+    let reads = ((table.windows, along.in_source()), window);
+    let writes = ((table.chunks, along.in_target()), chunk);
+    macro_rules! each_band {
+        (|$band:ident| $body:expr) => {
+            vectorize!(
+                s,
+                each_position!(transfer, reads, writes, |source, target| {
+                    for first in (0..along.len).step_by(band) {
+                        let tiles = first.min(along.len - TILES)..along.len.min(first + band);
+                        let (target, picks) = (target.reborrow(), table.picks);
+                        let mut $band =
+                            Band { s, source, target, picks, tiles, chunk: 0, lookup: 0 };
+                        $body;
+                    }
+                })
+            )
+        };
+    }
+    // Loops that share a function take registers from each other, so each kind has its own.
+    if in_threes && table.lookups[0] == 1 {
+        each_band!(|band| band.make_in_threes::<1>(table.chunks.len()));
+    } else if in_threes {
+        each_band!(|band| band.make_in_threes::<2>(table.chunks.len()));
+    } else if table.has_few_lookups() {
+        each_band!(|band| for lookups in table.lookups {
+            match lookups {
+                1 => band.make::<1, 1>(),
+                2 => band.make::<1, 2>(),
+                3 => band.make::<1, 3>(),
+                _ => band.make::<1, 4>(),
+            }
+        });
+    } else {
+        each_band!(|band| for &lookups in table.lookups {
+            band.make_from_many(lookups.into());
+        });
+    }
+}
+
+/// Some tiles, whose chunks are made in order.
+struct Band<'a, S: Simd> {
+    s: S,
+    source: Windows<'a>,
+    target: Writes<'a, (&'a [Masked], Strided)>,
+    picks: &'a [u8],
+    tiles: Range<usize>,
+    /// The number of the next chunk, and of its first lookup.
+    chunk: usize,
+    lookup: usize,
+}
+
+impl<S: Simd> Band<'_, S> {
+    /// Makes the next `CHUNKS` chunks, each from `N` lookups.
+    #[inline(always)]
+    fn make<const CHUNKS: usize, const N: usize>(&mut self) {
+        let (s, tiles) = (self.s, self.tiles.clone());
+        let mut lookups =
+            [Lookups::<S, N>::new(s, self.source, self.lookup, self.picks, &tiles); CHUNKS];
+        for i in 1..CHUNKS {
+            lookups[i] = Lookups::new(s, self.source, self.lookup + i * N, self.picks, &tiles);
+        }
+        let mut target = self.target.entries::<CHUNKS>(self.chunk, &tiles);
+        for tile in 0..tiles.end - tiles.start {
+            for i in 0..CHUNKS {
+                // With more lookups the loads bind, and a prefetch is one more.
+                if S::PERMUTES && N <= 2 {
+                    for windows in &lookups[i].windows {
+                        s.prefetch(windows[0].address(tile + AHEAD), 0);
+                    }
+                    s.prefetch(target.entry(i).address(tile + AHEAD), 0);
+                }
+                store(s, lookups[i].build(s, tile), target.entry(i), tile);
+            }
+        }
+        (self.chunk, self.lookup) = (self.chunk + CHUNKS, self.lookup + CHUNKS * N);
+    }
+
+    /// Makes all the `chunks`, each from `N` lookups. Pixels of three channels take one pass.
+    #[inline(always)]
+    fn make_in_threes<const N: usize>(&mut self, chunks: usize) {
+        while self.chunk + 3 <= chunks {
+            self.make::<3, N>();
+        }
+        match chunks - self.chunk {
+            1 => self.make::<1, N>(),
+            2 => self.make::<2, N>(),
+            _ => {}
+        }
+    }
+
+    /// Makes the next chunk from more lookups than fit the registers. Each is therefore loaded
+    /// once for several tiles.
+    #[inline(always)]
+    fn make_from_many(&mut self, lookups: usize) {
+        let (s, picks) = (self.s, &self.picks[self.lookup * S::BYTES..]);
+        overlapping!(within in self.tiles.len(), by TILES, {
+            let first = self.tiles.start + within;
+            let (tiles, mut built) = (first..first + TILES, [s.splat(0); TILES]);
+            for (lookup, picks) in picks.chunks_exact(S::BYTES).take(lookups).enumerate() {
+                let windows = windows_of::<S>(self.source, self.lookup + lookup, &tiles);
+                let picks = s.load(picks);
+                for tile in 0..TILES {
+                    let loaded = s.load_windows(|i| windows[i].window(tile));
+                    built[tile] = s.look_up_onto(built[tile], loaded, picks);
+                }
+            }
+            let mut target = self.target.entries::<1>(self.chunk, &tiles);
+            for tile in 0..TILES {
+                store(s, built[tile], target.entry(0), tile);
+            }
+        });
+        (self.chunk, self.lookup) = (self.chunk + 1, self.lookup + lookups);
+    }
+}
+
+/// Every window of the table, in every tile.
+type Windows<'a> = Reads<'a, (&'a [Masked], Strided)>;
+
+/// The windows of a lookup in some `tiles`: one, or one for each of two blocks.
+#[inline(always)]
+fn windows_of<'a, S: Simd>(
+    source: Windows<'a>,
+    lookup: usize,
+    tiles: &Range<usize>,
+) -> [Along<Reads<'a, Strided>>; 2] {
+    let count = const { S::BYTES / S::WINDOW };
+    let first = lookup * count;
+    [source.entry(first).part(tiles), source.entry(first + count - 1).part(tiles)]
+}
+
+/// The `N` lookups of a chunk, to be kept in registers.
+#[derive(Clone, Copy)]
+struct Lookups<'a, S: Simd, const N: usize> {
+    windows: [[Along<Reads<'a, Strided>>; 2]; N],
+    picks: [S::Vector; N],
+}
+
+impl<'a, S: Simd, const N: usize> Lookups<'a, S, N> {
+    /// Those from number `first` on.
+    #[inline(always)]
+    fn new(s: S, source: Windows<'a>, first: usize, picks: &[u8], tiles: &Range<usize>) -> Self {
+        let mut windows = [windows_of::<S>(source, first, tiles); N];
+        for lookup in 1..N {
+            windows[lookup] = windows_of::<S>(source, first + lookup, tiles);
+        }
+        Self { windows, picks: vectors!(s, |lookup| s.load(&picks[(first + lookup) * S::BYTES..])) }
+    }
+
+    #[inline(always)]
+    fn build(&self, s: S, tile: usize) -> S::Vector {
+        let loaded: [_; N] =
+            vectors!(s, |lookup| s.load_windows(|i| self.windows[lookup][i].window(tile)));
+        let mut built = s.look_up(loaded[0], self.picks[0]);
+        for lookup in 1..N {
+            built = s.look_up_onto(built, loaded[lookup], self.picks[lookup]);
+        }
+        built
+    }
+}
+
+#[inline(always)]
+fn store<S: Simd>(s: S, v: S::Vector, mut target: Along<Writes<'_, Strided>>, tile: usize) {
+    if S::PERMUTES {
+        s.store_masked(v, target.window(tile));
+    } else {
+        s.store(v, target.whole(tile));
+    }
+}

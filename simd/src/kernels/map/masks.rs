@@ -1,0 +1,244 @@
+//! Makes masks, and selects by them. `W` is the size of an element that is not a bool.
+
+use super::each_group;
+use super::order::Order;
+use crate::kernels::fill::fill_run;
+use crate::kernels::runs::copy_run;
+use crate::kernels::{prefetch_output, width};
+use crate::vector::{Simd, vectorize, vectors};
+use crate::{Map, Number, Out, Ranges, Relation, Stores, Width, flushes_subnormals};
+
+/// Stores a bool for each lane of `truths`, or with `negated` its opposite.
+#[inline(always)]
+fn store_bools<S: Simd, const W: usize>(
+    s: S,
+    truths: [S::Vector; W],
+    negated: bool,
+    stores: Stores,
+    out: &mut Out,
+) {
+    let bytes = s.narrow_truths(truths);
+    let [set, clear] = [!negated, negated].map(|truth| Width::W1.repeat(truth.into()));
+    let bools = match S::PERMUTES {
+        true => s.select_lanes(1, bytes, s.splat(set), s.splat(clear)),
+        false => s.xor(s.and(bytes, s.splat(set ^ clear)), s.splat(clear)),
+    };
+    s.store_all(stores, [bools], out);
+}
+
+pub(super) fn in_ranges<S: Simd, const W: usize>(s: S, ranges: Ranges, map: Map<'_>) {
+    // The two ranges are the same for all integers, and for floats of one sign.
+    if ranges.bounds[0] == ranges.bounds[1] {
+        in_first_ranges::<S, W, 1>(s, ranges, map);
+    } else if const { W > 1 } {
+        in_first_ranges::<S, W, 2>(s, ranges, map);
+    } else {
+        panic!("a float of one byte");
+    }
+}
+
+fn in_first_ranges<S: Simd, const W: usize, const N: usize>(s: S, ranges: Ranges, map: Map<'_>) {
+    vectorize!(s, {
+        // `x` is outside of a range if `x - first > last - first` without a sign. The instruction
+        // compares with one, so both sides get their top bit flipped.
+        let (width, bounds) = (width::<W>(), ranges.bounds);
+        let flipped = |constant: u64| width.repeat(constant ^ width.sign_bit());
+        let firsts: [_; N] = vectors!(s, |n| s.splat(flipped(bounds[n][0])));
+        let spans: [_; N] =
+            vectors!(s, |n| s.splat(flipped(bounds[n][1].wrapping_sub(bounds[n][0]))));
+        each_group::<S, _, W>(
+            s,
+            map,
+            ([W], 1),
+            #[inline(always)]
+            |[x], stores, out| {
+                let outside = vectors!(s, |i| {
+                    let x = s.load(&x[i * S::BYTES..]);
+                    let each: [_; N] =
+                        vectors!(s, |n| s.greater(W, s.sub(W, x, firsts[n]), spans[n]));
+                    s.and(each[0], each[N - 1])
+                });
+                store_bools::<S, W>(s, outside, !ranges.negated, stores, out);
+            },
+        );
+    });
+}
+
+pub(super) fn compare<S: Simd, const W: usize>(
+    s: S,
+    number: Number,
+    relation: Relation,
+    negated: bool,
+    mut map: Map<'_>,
+) {
+    if const { W >= 4 } && matches!(number, Number::Float(_)) && !flushes_subnormals() {
+        return compare_floats::<S, W>(s, relation, negated, map);
+    }
+    // "Less" holds where the second is greater. "Less or equal" holds unless the first is.
+    if relation == Relation::Less {
+        map.inputs.swap(0, 1);
+    }
+    let opposite = relation == Relation::LessOrEqual;
+    macro_rules! floats {
+        ($test:ident) => {
+            vectorize!(s, {
+                let (order, unless) =
+                    (Order::<S, W>::of(s, number), s.splat(u64::from(!opposite).wrapping_neg()));
+                each_group::<S, _, W>(
+                    s,
+                    map,
+                    ([W, W], 1),
+                    #[inline(always)]
+                    |[a, b], stores, out| {
+                        let fails: [_; W] = vectors!(s, |i| {
+                            let (a, b) = (s.load(&a[i * S::BYTES..]), s.load(&b[i * S::BYTES..]));
+                            let holds = s.$test(W, order.float_key(a), order.float_key(b));
+                            s.or(s.xor(holds, unless), s.or(order.is_nan(a), order.is_nan(b)))
+                        });
+                        store_bools(s, fails, !negated, stores, out);
+                    },
+                );
+            })
+        };
+    }
+    let (sign, one) = (width::<W>().repeat(width::<W>().sign_bit()), Width::W1.repeat(1));
+    let (flip, most) = match number {
+        Number::Signed(_) => (0, u64::MAX),
+        Number::Bool => (sign, one),
+        _ => (sign, u64::MAX),
+    };
+    macro_rules! integers {
+        ($test:ident) => {
+            vectorize!(
+                s,
+                each_group::<S, _, W>(
+                    s,
+                    map,
+                    ([W, W], 1),
+                    #[inline(always)]
+                    |both, stores, out| {
+                        let truths: [_; W] = vectors!(s, |i| {
+                            let [a, b] = vectors!(s, |side| {
+                                let v = s.load(&both[side][i * S::BYTES..]);
+                                s.xor(
+                                    if W == 1 { s.min_u8(v, s.splat(most)) } else { v },
+                                    s.splat(flip),
+                                )
+                            });
+                            s.$test(W, a, b)
+                        });
+                        store_bools(s, truths, negated != opposite, stores, out);
+                    }
+                )
+            )
+        };
+    }
+    match (matches!(number, Number::Float(_)), relation) {
+        (true, Relation::Equal) if const { W > 1 } => floats!(equal),
+        (true, _) if const { W > 1 } => floats!(greater),
+        (_, Relation::Equal) => integers!(equal),
+        _ => integers!(greater),
+    }
+}
+
+/// By the CPU's own instructions, which are right unless it flushes subnormals.
+fn compare_floats<S: Simd, const W: usize>(s: S, relation: Relation, negated: bool, map: Map<'_>) {
+    macro_rules! by {
+        ($relation:expr) => {
+            vectorize!(
+                s,
+                each_group::<S, _, W>(
+                    s,
+                    map,
+                    ([W, W], 1),
+                    #[inline(always)]
+                    |[a, b], stores, out| {
+                        let truths = vectors!(s, |i| {
+                            let (a, b) = (s.load(&a[i * S::BYTES..]), s.load(&b[i * S::BYTES..]));
+                            s.compare_floats(W, $relation, a, b)
+                        });
+                        store_bools::<S, W>(s, truths, negated, stores, out);
+                    }
+                )
+            )
+        };
+    }
+    match relation {
+        Relation::Equal => by!(Relation::Equal),
+        Relation::Less => by!(Relation::Less),
+        Relation::LessOrEqual => by!(Relation::LessOrEqual),
+    }
+}
+
+pub(super) fn logical<S: Simd, const W: usize>(s: S, number: Number, either: bool, map: Map<'_>) {
+    vectorize!(s, {
+        let order = Order::<S, W>::of(s, number);
+        // Knowing the number, the compiler would replace one minimum by two instructions.
+        let one = s.splat(core::hint::black_box(Width::W1.repeat(1)));
+        each_group::<S, _, W>(
+            s,
+            map,
+            ([W, W], 1),
+            #[inline(always)]
+            |[a, b], stores, out| {
+                if W == 1 {
+                    let (a, b) = (s.load(a), s.load(b));
+                    let nonzero = if either { s.or(a, b) } else { s.min_u8(a, b) };
+                    return s.store_all(stores, [s.min_u8(nonzero, one)], out);
+                }
+                let falses = vectors!(s, |i| {
+                    let a = order.is_zero(s.load(&a[i * S::BYTES..]));
+                    let b = order.is_zero(s.load(&b[i * S::BYTES..]));
+                    if either { s.and(a, b) } else { s.or(a, b) }
+                });
+                store_bools::<S, W>(s, falses, true, stores, out);
+            },
+        );
+    });
+}
+
+pub(super) fn select<S: Simd, const W: usize>(s: S, mut map: Map<'_>) {
+    let [condition, a, b] = map.inputs;
+    if condition.broadcast {
+        // One condition picks a whole row, so the other need not be read.
+        return vectorize!(
+            s,
+            for row in 0..map.rows.len {
+                let chosen = if condition.get(row, 1, 1)[0] != 0 { &a } else { &b };
+                let (bytes, out) = (chosen.get(row, map.len, W), map.out(row, W));
+                match chosen.broadcast {
+                    true => fill_run(s, out, width::<W>().repeat(width::<W>().read(bytes))),
+                    false => copy_run(s, bytes, out),
+                }
+            }
+        );
+    }
+    vectorize!(
+        s,
+        each_group::<S, _, W>(
+            s,
+            map,
+            ([1, W, W], W),
+            #[inline(always)]
+            |[condition, a, b], stores, out| {
+                if stores == Stores::Cached {
+                    prefetch_output(s, out);
+                }
+                let chosen: [_; W] = vectors!(s, |i| {
+                    let condition = &condition[i * S::BYTES / W..];
+                    let condition = if W == 1 {
+                        s.load(condition)
+                    } else {
+                        s.load_widened(1, W, false, condition)
+                    };
+                    s.select(
+                        s.equal(W, condition, s.splat(0)),
+                        s.load(&b[i * S::BYTES..]),
+                        s.load(&a[i * S::BYTES..]),
+                    )
+                });
+                s.store_all(stores, chosen, out);
+            }
+        )
+    );
+}

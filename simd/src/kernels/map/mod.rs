@@ -1,0 +1,170 @@
+//! Kernels that compute each element from those at the same place in their inputs.
+//!
+//! They all work on *groups* of as many elements as a vector has bytes, so that even a result of
+//! one byte an element fills a vector. [`each_group`] walks the rows, and deals with broadcasting.
+
+pub(crate) mod casts;
+mod masks;
+pub(crate) mod order;
+mod plain;
+pub(crate) mod singles;
+
+use super::{streamed_parts, with_width};
+use crate::memory::{Strided, UpTo};
+use crate::vector::Simd;
+use crate::{
+    Axis, CACHE_LINE, Elementwise, MAX_VECTOR, Map, Operand, Out, Scratch, Source, Stores, Target,
+    Width,
+};
+
+/// The bytes in a group of the widest elements.
+const MAX_GROUP_BYTES: usize = 8 * MAX_VECTOR;
+
+/// Shorter rows with ragged ends have too few whole cache lines to gain from streaming.
+const STREAMED_ROW: usize = 4096;
+
+pub(super) fn map<S: Simd>(s: S, operation: &Elementwise, mut rows: Map<'_>) {
+    if !S::STREAMS || rows.stores == Stores::Cached {
+        return compute(s, operation, Map { stores: Stores::Cached, ..rows });
+    }
+    let ((sizes, out_size), len) = (operation.sizes(), rows.len);
+    let ends = rows.out(0, out_size).as_ptr().addr() | rows.rows.target as usize | (len * out_size);
+    if ends.is_multiple_of(CACHE_LINE) && len.is_multiple_of(S::BYTES) {
+        return compute(s, operation, rows);
+    } else if len * out_size < STREAMED_ROW {
+        return compute(s, operation, Map { stores: Stores::Cached, ..rows });
+    }
+    for row in 0..rows.rows.len {
+        let (inputs, out) = (rows.inputs, rows.out(row, out_size));
+        for (part, stores) in streamed_parts(out.as_ptr(), out_size, len, S::BYTES) {
+            let inputs = core::array::from_fn(|i| inputs[i].from(row, part.start * sizes[i]));
+            let (target, start, len) = (Target::over(out), part.start * out_size, part.len());
+            if len > 0 {
+                compute(s, operation, Map { inputs, target, start, rows: Axis::ONCE, len, stores });
+            }
+        }
+    }
+}
+
+/// Rows that are to be streamed must be whole groups.
+fn compute<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
+    if rows.len < S::BYTES {
+        return match rows.len >= <S::Narrow as Simd>::BYTES {
+            true => compute(s.narrow(), operation, rows),
+            false => padded(operation, rows, <S::Narrow as Simd>::BYTES, &|rows| {
+                compute(s.narrow(), operation, rows)
+            }),
+        };
+    }
+    match *operation {
+        Elementwise::Cast { from, to } => casts::cast(&casts::Vectors(s), from, to, false, rows),
+        Elementwise::Convert { from, to } => casts::cast(&casts::Vectors(s), from, to, true, rows),
+        Elementwise::InRanges(width, ranges) => {
+            with_width!(width, masks::in_ranges::<S, W>(s, ranges, rows))
+        }
+        Elementwise::Compare { number, relation, negated } => {
+            with_width!(number.width(), masks::compare::<S, W>(s, number, relation, negated, rows))
+        }
+        Elementwise::Logical { number, either } => {
+            with_width!(number.width(), masks::logical::<S, W>(s, number, either, rows))
+        }
+        Elementwise::Select(width) => with_width!(width, masks::select::<S, W>(s, rows)),
+    }
+}
+
+/// Runs `kernel` on copies of rows that are shorter than a `group`, made as long as one.
+#[inline(never)]
+fn padded(operation: &Elementwise, mut rows: Map<'_>, group: usize, kernel: &dyn Fn(Map<'_>)) {
+    let ((sizes, out_size), len) = (operation.sizes(), rows.len);
+    let (mut copies, mut results) = ([[0; MAX_GROUP_BYTES / 2]; 3], [0; MAX_GROUP_BYTES / 2]);
+    for row in 0..rows.rows.len {
+        let mut inputs = rows.inputs;
+        for ((input, copy), size) in
+            inputs.iter_mut().zip(&mut copies).zip(sizes).filter(|input| input.1 > 0)
+        {
+            let bytes = input.get(row, len, size);
+            copy[..bytes.len()].copy_from_slice(bytes);
+            *input = Operand { source: Source::new(copy), start: 0, step: 0, ..*input };
+        }
+        let target = Target::new(&mut results);
+        kernel(Map {
+            inputs,
+            target,
+            start: 0,
+            rows: Axis::ONCE,
+            len: group,
+            stores: Stores::Cached,
+        });
+        rows.out(row, out_size).copy_from(&results[..len * out_size]);
+    }
+}
+
+impl Map<'_> {
+    /// The output row at `index`, of elements of `size` bytes.
+    #[inline(always)]
+    pub(crate) fn out(&mut self, index: usize, size: usize) -> &mut Out {
+        let at = self.start.wrapping_add_signed(self.rows.target.wrapping_mul(index as isize));
+        self.target.bytes(at, self.len * size)
+    }
+}
+
+/// Calls `body` with each group of the first `N` inputs and of the output, whose elements have
+/// these sizes, the greatest of which is at most `W`. Rows are at least a group long.
+///
+/// A broadcast element is spread over a group on the stack. A step of zero through that
+/// then lets one loop serve every mix of broadcast and plain inputs.
+#[inline(always)]
+fn each_group<S: Simd, const N: usize, const W: usize>(
+    s: S,
+    map: Map<'_>,
+    (sizes, out_size): ([usize; N], usize),
+    mut body: impl FnMut([&[u8]; N], Stores, &mut Out),
+) {
+    let Map { inputs, target, start, rows, len, stores } = map;
+    let (last, mut scratch) = (len - S::BYTES, [Scratch::<MAX_GROUP_BYTES>::UNINIT; N]);
+    let mut spreads = scratch.each_mut().map(|spread| spread.zeroed(W * S::BYTES));
+    let groups = |size| UpTo { last, step: size };
+    let mut sources = [Source::new(&[]).pieces(0, (Strided::ONE, groups(0)), 0); N];
+    for i in 0..N {
+        let Operand { source, start, step, broadcast } = inputs[i];
+        let (within, elements) =
+            if broadcast { (groups(0), 1) } else { (groups(sizes[i]), S::BYTES) };
+        sources[i] =
+            source.pieces(start, (Strided { len: rows.len, step }, within), elements * sizes[i]);
+    }
+    let mut target =
+        target.pieces(start, (rows.in_target(), groups(out_size)), S::BYTES * out_size);
+    for row in 0..rows.len {
+        let mut reads = [Source::new(&[]).pieces(0, groups(0), 0); N];
+        for (i, spread) in spreads.iter_mut().enumerate() {
+            let width = Width::of(sizes[i]).expect("an element has a width");
+            reads[i] = if inputs[i].broadcast {
+                if row == 0 || inputs[i].step != 0 {
+                    let v = s.splat(width.repeat(width.read(sources[i].get((row, 0)))));
+                    s.store_all(Stores::Cached, [v; W], Out::new(spread));
+                }
+                Source::new(spread).pieces(0, groups(0), S::BYTES * sizes[i])
+            } else {
+                sources[i].at(row).cut_to(S::BYTES * sizes[i])
+            };
+        }
+        let mut writes = target.at(row);
+        // After the whole groups, one more may end where the row ends.
+        let (mut first, mut count) = (0, len / S::BYTES);
+        loop {
+            let mut out = writes.every(first, S::BYTES, count);
+            for index in 0..count {
+                let mut groups: [&[u8]; N] = [&[]; N];
+                for i in 0..N {
+                    groups[i] = reads[i].every(first, S::BYTES, count).get(index);
+                }
+                body(groups, stores, out.get(index));
+            }
+            if first + count * S::BYTES == len {
+                break;
+            }
+            (first, count) = (last, 1);
+        }
+    }
+    s.fence(stores);
+}

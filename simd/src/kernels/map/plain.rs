@@ -1,0 +1,89 @@
+//! The casts to and from numbers that do not fit a 32-bit lane. They are plain loops: AVX-512 and
+//! NEON have an instruction for each, and the compiler finds it.
+
+use crate::{Number, Out, Width, flushes_subnormals, narrow_f64, widen_f32};
+
+pub(super) const I32: Number = Number::Signed(Width::W4);
+pub(super) const U32: Number = Number::Unsigned(Width::W4);
+const I64: Number = Number::Signed(Width::W8);
+const U64: Number = Number::Unsigned(Width::W8);
+
+/// Runs one of the loops, compiled as a backend likes.
+pub(crate) trait Compiler: Copy {
+    fn run(self, plain: impl FnOnce());
+}
+
+/// Casts a row between two of the numbers of 32 and 64 bits. With `rounds`, floats go to the
+/// nearest integer.
+pub(super) fn cast(
+    compiler: impl Compiler,
+    from: Number,
+    to: Number,
+    rounds: bool,
+    bytes: &[u8],
+    out: &mut Out,
+) {
+    macro_rules! each {
+        (|$x:ident: $from:ty| -> $to:ty $body:block) => {
+            compiler.run(
+                #[inline(always)]
+                move || {
+                    for (x, out) in
+                        bytes.as_chunks().0.iter().zip(out.chunks_exact(size_of::<$to>()))
+                    {
+                        let $x = <$from>::from_le_bytes(*x);
+                        let y: $to = $body;
+                        out.copy_from(&y.to_le_bytes());
+                    }
+                },
+            )
+        };
+        ($from:ty => $to:ty) => {
+            each!(|x: $from| -> $to { x as $to })
+        };
+    }
+    macro_rules! to_integer {
+        ($to:ty) => {
+            match (from, rounds) {
+                (Number::F64, _) => each!(f64 => $to),
+                (_, false) => each!(f32 => $to),
+                (_, true) => each!(|x: f32| -> $to { nearest(x) as $to }),
+            }
+        };
+    }
+    let quiet32 = |x: f32| if x.is_nan() { f32::from_bits(0x7fc0_0000) } else { x };
+    let quiet64 = |x: f64| if x.is_nan() { f64::from_bits(0x7ff8 << 48) } else { x };
+    match (from, to) {
+        (Number::F32, Number::F64) if flushes_subnormals() => {
+            each!(|x: f32| -> f64 { quiet64(widen_f32(x)) })
+        }
+        (Number::F64, Number::F32) if flushes_subnormals() => {
+            each!(|x: f64| -> f32 { quiet32(narrow_f64(x)) })
+        }
+        (Number::F32, Number::F64) => each!(|x: f32| -> f64 { quiet64(x.into()) }),
+        (Number::F64, Number::F32) => each!(|x: f64| -> f32 { quiet32(x as f32) }),
+        (Number::Float(_), I32) => to_integer!(i32),
+        (Number::Float(_), U32) => to_integer!(u32),
+        (Number::Float(_), I64) => to_integer!(i64),
+        (Number::Float(_), _) => to_integer!(u64),
+        (U32, Number::F32) => each!(u32 => f32),
+        (I64, Number::F32) => each!(i64 => f32),
+        (U64, Number::F32) => each!(u64 => f32),
+        (I32, Number::F64) => each!(i32 => f64),
+        (U32, Number::F64) => each!(u32 => f64),
+        (I64, Number::F64) => each!(i64 => f64),
+        (U64, Number::F64) => each!(u64 => f64),
+        (I32, I64 | U64) => each!(i32 => i64),
+        (U32, I64 | U64) => each!(u32 => u64),
+        (I64 | U64, I32 | U32) => each!(u64 => u32),
+        _ => out.copy_from(bytes),
+    }
+}
+
+/// Rounds to the nearest integer, and a tie to the even one.
+#[inline(always)]
+fn nearest(x: f32) -> f32 {
+    /// From here on, every `f32` is an integer.
+    const WHOLE: f32 = (1 << 23) as f32;
+    if x.abs() < WHOLE { (x.abs() + WHOLE - WHOLE).copysign(x) } else { x }
+}

@@ -1,0 +1,171 @@
+//! Casts between the numbers that fit a 32-bit lane, perhaps with a scale and a bias on the way.
+//!
+//! A group of elements is four vectors of lanes. One loop serves all the rarer pairs of types: it
+//! branches once a group on how to load and once on how to store, which the CPU predicts perfectly.
+
+use super::each_group;
+use crate::kernels::{prefetch, prefetch_output};
+use crate::vector::halves::quiet_nans;
+use crate::vector::integers::{self, Lanes};
+use crate::vector::{Simd, vectorize, vectors};
+use crate::{Float, Map, Number, Out, Stores, Width};
+
+/// An image is read a row of each plane at a time, which the hardware does not foresee. So loads
+/// are prefetched this much further ahead than usual, enough to hide main memory.
+const FURTHER_AHEAD: usize = 1 << 10;
+
+/// Whether [`cast`] takes this kind of number.
+pub(crate) fn fits_a_lane(number: Number) -> bool {
+    number.width() != Width::W8 && number != Number::Unsigned(Width::W4)
+}
+
+pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, scales: bool, map: Map<'_>) {
+    const BOOL: Number = Number::Bool;
+    const U8: Number = Number::Unsigned(Width::W1);
+    const F16: Number = Number::Float(Float::F16);
+    const BF16: Number = Number::Float(Float::Bf16);
+    const F32: Number = Number::F32;
+    // The commonest pairs have loops with their types built in.
+    macro_rules! run {
+        ($kernel:ident: $($from:ident $to:ident),+) => {
+            match (from, to) {
+                $(($from, $to) => vectorize!(s, $kernel(s, $from, $to, map)),)+
+                _ => vectorize!(s, $kernel(s, from, to, map)),
+            }
+        };
+    }
+    if scales {
+        run!(scaled: U8 F16, U8 BF16, U8 F32, F16 U8, BF16 U8, F32 U8);
+    } else {
+        run!(plain: F32 F16, F32 BF16, F16 F32, BF16 F32, U8 F32, BOOL F32);
+    }
+}
+
+#[inline(always)]
+fn plain<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
+    let as_floats = matches!(from, Number::Float(_)) || matches!(to, Number::Float(_));
+    let lanes = if as_floats { Lanes::ToTruncate } else { Lanes::Integers };
+    each_group::<S, 1, 4>(
+        s,
+        map,
+        ([from.width().bytes()], to.width().bytes()),
+        #[inline(always)]
+        |[x], stores, out| {
+            store(s, to, lanes, load(s, from, as_floats, x), stores, out);
+        },
+    );
+}
+
+#[inline(always)]
+fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
+    let sizes = ([from.width().bytes(), 4, 4], to.width().bytes());
+    let [_, scale, bias] = map.inputs;
+    let is_uniform = scale.broadcast && bias.broadcast;
+    // Adding zero changes only the sign of a zero, which an integer does not have.
+    let only_scales = !matches!(to, Number::Float(_))
+        && is_uniform
+        && bias.step == 0
+        && bias.get(0, 1, 4) == [0; 4];
+    each_group::<S, 3, 4>(
+        s,
+        map,
+        sizes,
+        #[inline(always)]
+        |[x, scale, bias], stores, out| {
+            let x = load(s, from, true, x);
+            let y = if only_scales {
+                vectors!(s, |i| s.mul_f32(x[i], s.load(scale)))
+            } else if is_uniform {
+                let (scale, bias) = (s.load(scale), s.load(bias));
+                vectors!(s, |i| s.add_f32(s.mul_f32(x[i], scale), bias))
+            } else {
+                vectors!(s, |i| s.add_f32(
+                    s.mul_f32(x[i], s.load(&scale[i * S::BYTES..])),
+                    s.load(&bias[i * S::BYTES..])
+                ))
+            };
+            store(s, to, Lanes::ToRound, y, stores, out);
+        },
+    );
+}
+
+#[inline(always)]
+fn load<S: Simd>(s: S, from: Number, as_floats: bool, bytes: &[u8]) -> [S::Vector; 4] {
+    macro_rules! each {
+        ($size:literal, |$bytes:ident| $vector:expr) => {{
+            let bytes = &bytes[..$size * S::BYTES];
+            prefetch(s, bytes.as_ptr().wrapping_add(FURTHER_AHEAD), bytes.len());
+            vectors!(s, |i| {
+                let $bytes = &bytes[i * $size * S::BYTES / 4..];
+                $vector
+            })
+        }};
+    }
+    let integers: [_; 4] = match from {
+        Number::Float(Float::F16) => return each!(2, |bytes| s.load_f16(bytes)),
+        Number::Float(Float::Bf16) => {
+            return each!(2, |bytes| s.shl32::<16>(s.load_widened(2, 4, false, bytes)));
+        }
+        Number::Float(_) => return each!(4, |bytes| s.load(bytes)),
+        Number::Bool => {
+            each!(1, |bytes| s.min_i32(s.load_widened(1, 4, false, bytes), s.splat32(1)))
+        }
+        Number::Unsigned(Width::W1) => each!(1, |bytes| s.load_widened(1, 4, false, bytes)),
+        Number::Signed(Width::W1) => each!(1, |bytes| s.load_widened(1, 4, true, bytes)),
+        Number::Unsigned(Width::W2) => each!(2, |bytes| s.load_widened(2, 4, false, bytes)),
+        Number::Signed(Width::W2) => each!(2, |bytes| s.load_widened(2, 4, true, bytes)),
+        _ => each!(4, |bytes| s.load(bytes)),
+    };
+    if as_floats { vectors!(s, |i| s.i32_to_f32(integers[i])) } else { integers }
+}
+
+#[inline(always)]
+fn store<S: Simd>(
+    s: S,
+    to: Number,
+    lanes: Lanes,
+    v: [S::Vector; 4],
+    stores: Stores,
+    out: &mut Out,
+) {
+    macro_rules! put {
+        ($vectors:expr) => {{
+            let vectors = $vectors;
+            if stores == Stores::Cached {
+                prefetch_output(s, &out[..vectors.len() * S::BYTES]);
+            }
+            s.store_all(stores, vectors, out)
+        }};
+    }
+    if let Number::Float(float) = to {
+        // NaNs are rare, and looking for one costs less than replacing it.
+        let v = if s.has_nan(v) { vectors!(s, |i| quiet_nans(s, v[i])) } else { v };
+        return match float {
+            Float::F16 | Float::Bf16 => {
+                put!([halves(s, float, v[0], v[1]), halves(s, float, v[2], v[3])])
+            }
+            _ => put!(v),
+        };
+    }
+    if lanes == Lanes::ToRound && to.width() == Width::W1 && to != Number::Bool {
+        return put!([s.round_to_bytes(matches!(to, Number::Signed(_)), v)]);
+    }
+    let v = integers::from_floats(s, to, lanes, v);
+    match to.width() {
+        Width::W1 => put!([s.low_bytes(v)]),
+        Width::W2 => {
+            let v: [_; 4] = vectors!(s, |i| s.and(v[i], s.splat32(0xffff)));
+            put!([s.order_packed(s.pack(4, v[0], v[1])), s.order_packed(s.pack(4, v[2], v[3]))])
+        }
+        _ => put!(v),
+    }
+}
+
+/// Rounds the `f32`s of `a` and then `b` to a 16-bit `float`. A NaN must be the positive quiet one.
+#[inline(always)]
+pub(crate) fn halves<S: Simd>(s: S, float: Float, a: S::Vector, b: S::Vector) -> S::Vector {
+    match float {
+        Float::F16 => s.round_to_f16(a, b),
+        _ => s.round_to_bf16(a, b),
+    }
+}

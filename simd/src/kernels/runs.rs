@@ -1,0 +1,154 @@
+//! Copies runs of bytes. The run's size picks a loop, once, so that no copy branches on it.
+
+use super::{bytes_to_align, overlapping, prefetch, prefetch_output};
+use crate::memory::Strided;
+use crate::vector::{Simd, each_position, vectorize, with_const};
+use crate::{BLOCK, CACHE_LINE, Out, Stores, Transfer};
+
+/// The bytes that one iteration of the loop for long runs moves.
+const STEP: usize = 2 * CACHE_LINE;
+
+/// Shorter runs with ragged ends have too few whole cache lines to gain from streaming.
+const STREAMED_RUN: usize = 1024;
+
+/// Runs `each!` with the loop body that suits runs of `run` bytes.
+macro_rules! with_body {
+    ($s:ident, $run:ident, $stores:expr, $whole_lines:expr, $each:ident) => {
+        if const { S::STREAMS }
+            && ($whole_lines || $stores == Stores::Streaming && $run >= STREAMED_RUN)
+        {
+            vectorize!($s, {
+                $each!($run, |bytes, out| stream_run($s, bytes, out));
+                $s.fence(Stores::Streaming);
+            })
+        } else if $run >= 2 * STEP {
+            vectorize!($s, $each!($run, |bytes, out| copy_long($s, bytes, out)))
+        } else {
+            // A run between two powers of two is moved as its first `P` bytes and its last `P`.
+            with_const!(
+                P = 1usize << $run.ilog2(),
+                [1, 2, 4, 8, 16, 32, 64, 128],
+                match $run {
+                    P => vectorize!(
+                        $s,
+                        $each!(P, |bytes, out| copy_ends::<S, P>($s, bytes, out, false))
+                    ),
+                    _ => vectorize!(
+                        $s,
+                        $each!($run.max(P), |bytes, out| copy_ends::<S, P>($s, bytes, out, true))
+                    ),
+                }
+            )
+        }
+    };
+}
+
+pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
+    macro_rules! each_run {
+        ($run:expr, |$bytes:ident, $out:ident| $body:expr) => {
+            each_position!(
+                transfer,
+                (Strided::ONE, $run),
+                (Strided::ONE, $run),
+                |source, target| {
+                    let ($bytes, $out) = (source.get(0), target.get(0));
+                    $body
+                }
+            )
+        };
+    }
+    with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[], run), each_run);
+}
+
+pub(super) fn gather<S: Simd>(
+    s: S,
+    transfer: Transfer<'_>,
+    offsets: &[isize],
+    step: isize,
+    run: usize,
+) {
+    /// The hardware cannot guess which run is next, so the one this many further on is prefetched.
+    const AHEAD: usize = 4;
+    macro_rules! each_run {
+        ($run:expr, |$bytes:ident, $out:ident| $body:expr) => {{
+            let places = Strided { len: offsets.len(), step };
+            each_position!(transfer, (offsets, $run), (places, $run), |source, target| {
+                for index in 0..offsets.len() {
+                    if $run >= CACHE_LINE && index + AHEAD < offsets.len() {
+                        s.prefetch(source.get(index + AHEAD).as_ptr(), 0);
+                        s.prefetch(source.get(index + AHEAD).as_ptr(), CACHE_LINE);
+                    }
+                    let ($bytes, $out) = (source.get(index), target.get(index));
+                    $body
+                }
+            })
+        }};
+    }
+    with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[step], run), each_run);
+}
+
+#[inline(always)]
+fn copy_ends<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out, both: bool) {
+    if P >= BLOCK {
+        prefetch(s, bytes.as_ptr(), P);
+        prefetch(s, out.as_ptr(), P);
+    }
+    out[..P].copy_from(&bytes[..P]);
+    if both {
+        out[bytes.len() - P..].copy_from(&bytes[bytes.len() - P..]);
+    }
+}
+
+/// Copies at least `2 * STEP` bytes: whole cache lines of `out`, and its ends unaligned.
+#[inline(always)]
+fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
+    let head = bytes_to_align(out.as_ptr(), CACHE_LINE);
+    if head != 0 {
+        out[..CACHE_LINE].copy_from(&bytes[..CACHE_LINE]);
+    }
+    for (lines, bytes) in out[head..].chunks_exact(STEP).zip(bytes[head..].as_chunks::<STEP>().0) {
+        prefetch_output(s, lines);
+        for at in (0..STEP).step_by(S::BYTES) {
+            s.store(s.load(&bytes[at..]), &mut lines[at..]);
+        }
+    }
+    if !(out.len() - head).is_multiple_of(STEP) {
+        let tail = out.len() - STEP;
+        out[tail..].copy_from(&bytes[tail..][..STEP]);
+    }
+}
+
+/// Streams the whole cache lines of `out`. The bytes around them go through the cache.
+#[inline(always)]
+fn stream_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
+    let head = bytes_to_align(out.as_ptr(), CACHE_LINE);
+    let (lines, tail) = bytes[head..].as_chunks::<CACHE_LINE>();
+    if head != 0 {
+        copy_run(s, &bytes[..head], &mut out[..head]);
+    }
+    for (out, line) in out[head..].chunks_exact(CACHE_LINE).zip(lines) {
+        prefetch(s, line.as_ptr(), CACHE_LINE);
+        for at in (0..CACHE_LINE).step_by(S::BYTES) {
+            s.stream([s.load(&line[at..])], &mut out[at..]);
+        }
+    }
+    if !tail.is_empty() {
+        copy_run(s, tail, &mut out[bytes.len() - tail.len()..]);
+    }
+}
+
+/// Copies a run of any length.
+#[inline(always)]
+pub(super) fn copy_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
+    if bytes.len() >= 2 * STEP {
+        copy_long(s, bytes, out);
+    } else if bytes.len() >= S::BYTES {
+        overlapping!(at in bytes.len(), by S::BYTES, {
+            s.store(s.load(&bytes[at..]), &mut out[at..]);
+        });
+    } else if S::PERMUTES {
+        s.store_first(s.load_first(bytes), out);
+    } else {
+        out.copy_from(bytes);
+    }
+}

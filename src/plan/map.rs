@@ -1,0 +1,202 @@
+//! Loops in which each element of an output is computed from those of up to three inputs.
+//!
+//! Kernels want rows: long runs that are adjacent, or one element that stands for a whole run. The
+//! loops follow the largest operand through memory. Any operand that has no such rows in that order
+//! is *staged*: copied, a tile at a time, to or from scratch memory in which it does.
+//!
+//! For an `[H, W, 3]` image of bytes that becomes `[3, H, W]` floats, the loops follow the floats.
+//! A tile is a few thousand pixels, which are deinterleaved into scratch memory and then converted.
+
+use arrayvec::ArrayVec;
+use laneops_simd::{CACHE_LINE, MAX_AXES, MAX_VECTOR};
+
+use super::cache::Cached;
+use super::tiles::{self, Tile};
+
+/// The inputs come first, and then the output.
+pub(crate) const OPERANDS: usize = 4;
+pub(crate) const OUT: usize = OPERANDS - 1;
+
+/// The scratch memory that the staged operands share.
+pub(crate) const STAGE_BYTES: usize = 16 << 10;
+
+/// Shorter rows are joined to longer ones, even if that means staging.
+const SHORT_ROW: usize = MAX_VECTOR / 2;
+
+/// One loop: its iterations, and then the step of each operand in bytes.
+pub(crate) type Loop = [isize; 1 + OPERANDS];
+pub(crate) type Loops = ArrayVec<Loop, MAX_AXES>;
+
+pub(crate) fn len(of: &Loop) -> usize {
+    of[0] as usize
+}
+
+pub(crate) fn step(of: &Loop, operand: usize) -> isize {
+    of[1 + operand]
+}
+
+/// How a kernel reaches an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Access {
+    /// The operation has no such input.
+    Unused,
+    Adjacent,
+    Broadcast,
+    Staged,
+}
+
+/// What a map's plan depends on, besides its loops.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Conditions {
+    /// The bytes in an element of each operand, or zero if there is none.
+    pub sizes: [usize; OPERANDS],
+    /// The inputs that are the output too. They must be read before they are written.
+    pub in_place: [bool; OUT],
+    /// Whether the kernel can take its first input as one element a row.
+    pub broadcasts_first: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct MapPlan {
+    /// Innermost first.
+    pub loops: Loops,
+    /// Where each operand's first element lies, from the one at index zero.
+    pub starts: [isize; OPERANDS],
+    /// How many of the innermost loops make up a row.
+    pub row_loops: usize,
+    pub access: [Access; OPERANDS],
+    pub tile: Tile,
+}
+
+impl Cached for MapPlan {
+    const BLANK: Self = Self {
+        loops: ArrayVec::new_const(),
+        starts: [0; _],
+        row_loops: 0,
+        access: [Access::Unused; _],
+        tile: [0; _],
+    };
+}
+
+impl MapPlan {
+    pub(crate) fn new(loops: &[Loop], conditions: Conditions) -> Self {
+        let sizes = conditions.sizes;
+        let bytes = |operand: usize| {
+            let stepped = loops.iter().filter(|of| step(of, operand) != 0);
+            stepped.map(len).product::<usize>() * sizes[operand]
+        };
+        let is_whole = |&operand: &usize| loops.iter().all(|of| step(of, operand) != 0);
+        let lead =
+            (0..OPERANDS).filter(is_whole).max_by_key(|&operand| bytes(operand)).unwrap_or(OUT);
+        let (loops, starts) = simplify(loops, lead);
+
+        // A row takes one loop after another until it is long enough.
+        let (mut row_loops, mut row) = (0, 1);
+        while row < SHORT_ROW && row_loops < loops.len() {
+            (row_loops, row) = (row_loops + 1, row * len(&loops[row_loops]));
+        }
+        let access =
+            std::array::from_fn(|operand| access(&loops[..row_loops], operand, conditions));
+        let mut plan = Self { loops, starts, row_loops, access, tile: tiles::SINGLE };
+        plan.choose_tile(sizes);
+        plan
+    }
+
+    pub(crate) fn is_staged(&self, operand: usize) -> bool {
+        self.access[operand] == Access::Staged
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        if self.access.contains(&Access::Staged) { "staged map" } else { "map" }
+    }
+
+    fn choose_tile(&mut self, sizes: [usize; OPERANDS]) {
+        let staged: ArrayVec<_, OPERANDS> =
+            (0..OPERANDS).filter(|&operand| self.is_staged(operand)).collect();
+        // Each staged operand starts on a cache line of its own.
+        let room = STAGE_BYTES - OPERANDS * CACHE_LINE;
+        let most = room
+            .checked_div(staged.iter().map(|&operand| sizes[operand]).sum())
+            .unwrap_or(usize::MAX);
+        let (loops, tile) = (&self.loops, &mut self.tile);
+        let mut widen = |index: usize, wanted: usize, most: usize| {
+            let others = tile.iter().product::<usize>() / tile[index];
+            let (len, fitting) = (len(&loops[index]), (most / others).clamp(1, wanted));
+            let even = tiles::even_part(len, fitting);
+            // Whole vectors leave kernels no ends to overlap.
+            let round = [even.next_multiple_of(MAX_VECTOR), fitting / MAX_VECTOR * MAX_VECTOR];
+            let round =
+                round.into_iter().find(|part| (1..=fitting).contains(part)).filter(|_| even < len);
+            tile[index] = tile[index].max(round.unwrap_or(even));
+            tile[index] == len
+        };
+        // All loops of a row but the last must be whole. They come to less than a short row.
+        for index in 0..self.row_loops {
+            widen(index, if index + 1 < self.row_loops { usize::MAX } else { MAX_VECTOR }, most);
+        }
+        // A staged operand should use whole cache lines, if its own order allows.
+        for &operand in &staged {
+            let mut order: ArrayVec<_, MAX_AXES> =
+                (0..loops.len()).filter(|&index| step(&loops[index], operand) != 0).collect();
+            order.sort_unstable_by_key(|&index| step(&loops[index], operand).unsigned_abs());
+            for index in order {
+                let step = step(&loops[index], operand).unsigned_abs();
+                if step >= CACHE_LINE
+                    || !widen(index, (2 * CACHE_LINE).div_ceil(step).min(CACHE_LINE), most)
+                {
+                    break;
+                }
+            }
+        }
+        _ = (0..loops.len()).all(|index| widen(index, usize::MAX, most));
+    }
+}
+
+/// Orders the loops as they lie in the `lead` operand, and merges those that continue each other.
+/// Also gives where each operand then starts.
+pub(crate) fn simplify(loops: &[Loop], lead: usize) -> (Loops, [isize; OPERANDS]) {
+    let (mut sorted, mut starts) = (loops.iter().copied().collect::<Loops>(), [0; OPERANDS]);
+    for of in sorted.iter_mut().filter(|of| step(of, lead) < 0) {
+        for operand in 0..OPERANDS {
+            starts[operand] += step(of, operand) * (of[0] - 1);
+            of[1 + operand] = -step(of, operand);
+        }
+    }
+    sorted.sort_unstable_by_key(|of| step(of, lead));
+    let mut merged = Loops::new();
+    for of in sorted {
+        match merged.last_mut() {
+            Some(inner)
+                if (0..OPERANDS)
+                    .all(|i| step(inner, i).checked_mul(inner[0]) == Some(step(&of, i))) =>
+            {
+                inner[0] *= of[0]
+            }
+            _ => merged.push(of),
+        }
+    }
+    (merged, starts)
+}
+
+fn access(row: &[Loop], operand: usize, conditions: Conditions) -> Access {
+    let mut extent = conditions.sizes[operand] as isize;
+    if extent == 0 {
+        Access::Unused
+    } else if conditions.in_place.get(operand) == Some(&true) {
+        Access::Staged
+    } else if row.iter().all(|of| {
+        step(of, operand) == extent && {
+            extent = extent.wrapping_mul(of[0]);
+            true
+        }
+    }) {
+        Access::Adjacent
+    } else if row.iter().all(|of| step(of, operand) == 0)
+        && (operand > 0 || conditions.broadcasts_first)
+    {
+        Access::Broadcast
+    } else {
+        Access::Staged
+    }
+}

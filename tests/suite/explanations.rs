@@ -1,0 +1,55 @@
+//! What a user is told about a call, and what is recorded of it.
+
+use laneops::{Backend, Context, DType, Profile, Recording, Result, TensorView};
+
+use crate::on;
+
+#[test]
+fn threads_and_stores_follow_the_profile() -> Result<()> {
+    let mut profile = Profile::default();
+    (profile.parallel_copy_bytes, profile.streaming_copy_bytes) = (1 << 20, 2 << 20);
+    let context =
+        Context::default().with_emulated_vectors().with_profile(profile).with_num_threads(2)?;
+    let explain = |rows| {
+        let x = laneops::zeros(&context, &[4, rows, 1024], DType::U8).unwrap();
+        context.explain(|context| laneops::pixel_shuffle(context, &x, 2)).1.to_string()
+    };
+    assert_eq!(explain(255), "interleave on portable, cached stores, 1 thread");
+    assert_eq!(explain(256), "interleave on portable, cached stores, 2 threads");
+    assert_eq!(explain(512), "interleave on portable, streaming stores, 2 threads");
+    Ok(())
+}
+
+#[test]
+fn a_staged_call_names_each_step() -> Result<()> {
+    let image = laneops::zeros(&Context::default(), &[64, 64, 3], DType::U8)?;
+    let explain = |context: Context| {
+        context.explain(|c| laneops::image_to_tensor(c, &image, &Default::default(), DType::F32)).1
+    };
+    let explanation = explain(Context::default());
+    assert_eq!(explanation.strategy(), "staged map + deinterleave");
+    assert!(format!("{explanation:#}").contains("Deinterleave { columns"), "{explanation:#}");
+    assert_eq!(explain(on(Backend::Scalar)).strategy(), "reference");
+    Ok(())
+}
+
+#[test]
+fn a_recording_counts_the_calls_that_succeed_and_keeps_their_strides() -> Result<()> {
+    let (recording, x) = (Recording::default(), TensorView::new(&[0.0f32; 6], &[2, 3])?);
+    let context = Context::default().with_recording(&recording);
+    for _ in 0..2 {
+        laneops::flip(&context, &x, &[0])?;
+        laneops::eq(&context, &x.slice(1, ..2)?, f32::NAN)?;
+        laneops::flip(&context, &x, &[5]).unwrap_err();
+    }
+    let expected = r#"version = 1
+
+[eq]
+call_1 = { dtype = "f32", shape = [2, 2], strides = [3, 1], other = nan, out = { dtype = "bool", shape = [2, 2] }, calls = 2 }
+
+[flip]
+call_1 = { dtype = "f32", shape = [2, 3], dims = [0], calls = 2 }
+"#;
+    assert_eq!(recording.to_string(), expected);
+    Ok(())
+}
