@@ -5,7 +5,9 @@ use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use laneops::ErrorKind;
-use laneops_dlpack::{Result, refusal};
+use laneops_catalog::{Result, error};
+
+pub type Status = i32;
 
 const INTERNAL: i32 = 11;
 
@@ -13,10 +15,10 @@ thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
 }
 
-pub(crate) fn guard(operator: &str, call: impl FnOnce() -> Result<()>) -> i32 {
+pub(crate) fn guard(operator: &str, call: impl FnOnce() -> Result<()>) -> Status {
     let (status, message) = match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(())) => return 0,
-        Ok(Err(refusal)) => (status_of(refusal.kind), refusal.message),
+        Ok(Err(error)) => (status_of(error.kind), error.message),
         Err(_) => (INTERNAL, "an internal error, described on standard error".into()),
     };
     let message =
@@ -43,14 +45,16 @@ fn status_of(kind: ErrorKind) -> i32 {
 }
 
 pub(crate) fn required<T>(pointer: Option<T>, argument: &str) -> Result<T> {
-    pointer.ok_or_else(|| refusal!(InvalidArgument, "{argument}: is a null pointer"))
+    pointer.ok_or_else(|| error!(InvalidArgument, "{argument}: is a null pointer"))
 }
 
+/// The message of this thread's last failed call, or "". It lasts until the next one fails.
 #[unsafe(no_mangle)]
 pub extern "C" fn laneops_last_error() -> *const c_char {
     LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
 }
 
+/// The library's version, such as "0.1.0".
 #[unsafe(no_mangle)]
 pub extern "C" fn laneops_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()

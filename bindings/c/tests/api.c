@@ -111,6 +111,120 @@ static void makers(void) {
     REFUSED(laneops_pixel_shuffle_out(context, &bad, 2, &out), status, words); \
   } while (0)
 
+#define OUT(...) (shape = (laneops_shape){__VA_ARGS__}, allocated(LANEOPS_UINT, 8))
+#define NUMBER(value) laneops_operand_scalar(laneops_scalar_int(value))
+
+static void casts_and_images(void) {
+  char letters[] = "abcdef";
+  laneops_tensor x = BYTES(letters, 1, LIST(3)), image = BYTES(letters, 3, LIST(1, 2, 3));
+  const double one = 1, zero = 0;
+  OK(laneops_copy_out(context, &x, OUT(2, {2, 3})));
+  RESULT_IS("abcabc");
+  OK(laneops_convert_out(context, &x, NUMBER(1), NUMBER(-32), OUT(1, {3})));
+  RESULT_IS("ABC");
+  shape = (laneops_shape){3, {2, 1, 2}};
+  OK(laneops_image_to_tensor_out(context, &image, 2, &zero, &one, 1, LIST(2, 0), 2,
+                                 allocated(LANEOPS_FLOAT, 32)));
+  CHECK(((float *)result.data)[1] == 2 * 'f' && ((float *)result.data)[2] == 2 * 'a');
+  OK(laneops_tensor_to_image_out(context, &image, 1, &one, &one, 1, NULL, 0, OUT(3, {2, 3, 1})));
+  RESULT_IS("bcdefg");
+}
+
+static void masks(void) {
+  char letters[] = "abc", truths[] = {0, 1, 0};
+  laneops_tensor x = BYTES(letters, 1, LIST(3));
+  laneops_tensor mask = laneops_tensor_of(truths, LANEOPS_BOOL, 8, 1, LIST(3));
+  shape = (laneops_shape){1, {3}};
+#define TRUTHS(call, expected, ...)                           \
+  OK(call(context, __VA_ARGS__, allocated(LANEOPS_BOOL, 8))); \
+  RESULT_IS(expected)
+  TRUTHS(laneops_eq_out, "\0\1\0", &x, NUMBER('b'));
+  TRUTHS(laneops_ne_out, "\0\0\0", &x, laneops_operand_tensor(&x));
+  TRUTHS(laneops_lt_out, "\1\0\0", &x, NUMBER('b'));
+  TRUTHS(laneops_le_out, "\1\1\0", &x, NUMBER('b'));
+  TRUTHS(laneops_gt_out, "\0\0\1", &x, NUMBER('b'));
+  TRUTHS(laneops_ge_out, "\0\1\1", &x, NUMBER('b'));
+  TRUTHS(laneops_logical_not_out, "\1\0\1", &mask);
+  TRUTHS(laneops_logical_and_out, "\0\1\0", &mask, &mask);
+  TRUTHS(laneops_logical_or_out, "\1\1\1", &x, &x);
+  OK(laneops_where_out(context, &mask, laneops_operand_tensor(&x), NUMBER('-'), OUT(1, {3})));
+  RESULT_IS("-b-");
+  OK(laneops_masked_fill_out(context, &x, &mask, laneops_scalar_int('-'), OUT(1, {3})));
+  RESULT_IS("a-c");
+}
+
+static void joins_and_gathers(void) {
+  char letters[] = "abcd";
+  int64_t places[] = {1, 0}, indices[2];
+  laneops_tensor x = BYTES(letters, 2, LIST(2, 2)), plane = BYTES(letters, 3, LIST(1, 2, 2));
+  laneops_tensor index = laneops_tensor_of(places, LANEOPS_INT, 64, 1, LIST(2)), both[] = {x, x};
+  const laneops_tensor query = laneops_shape_query(&shape);
+  OK(laneops_cat_out(context, both, 2, 1, &query));
+  CHECK(shape.ndim == 2 && shape.sizes[1] == 4);
+  OK(laneops_cat_out(context, both, 2, 1, allocated(LANEOPS_UINT, 8)));
+  RESULT_IS("ababcdcd");
+  OK(laneops_pad_out(context, &x, LIST(1, 0), 2, laneops_scalar_int('-'), OUT(2, {2, 3})));
+  RESULT_IS("-ab-cd");
+  OK(laneops_flip_out(context, &x, LIST(0, 1), 2, OUT(2, {2, 2})));
+  RESULT_IS("dcba");
+  OK(laneops_roll_out(context, &x, LIST(1), LIST(0), 1, OUT(2, {2, 2})));
+  RESULT_IS("cdab");
+  OK(laneops_index_select_out(context, &x, 1, &index, OUT(2, {2, 2})));
+  RESULT_IS("badc");
+  OK(laneops_embedding_out(context, &index, &x, OUT(2, {2, 2})));
+  RESULT_IS("cdab");
+  OK(laneops_upsample_nearest2d_out(context, &plane, 2, 4, OUT(3, {1, 2, 4})));
+  RESULT_IS("aabbccdd");
+  OK(laneops_upsample_nearest2d_by_out(context, &plane, 2, 1, OUT(3, {1, 4, 2})));
+  RESULT_IS("ababcdcd");
+  const laneops_pooling rows = {{1, 2}, {1, 2}, {0, 0}, {1, 1}, false};
+  const laneops_tensor found = laneops_tensor_of(indices, LANEOPS_INT, 64, 3, LIST(1, 2, 1));
+  OK(laneops_max_pool2d_out(context, &plane, &rows, OUT(3, {1, 2, 1})));
+  RESULT_IS("bd");
+  OK(laneops_max_pool2d_with_indices_out(context, &plane, &rows, OUT(3, {1, 2, 1}), &found));
+  CHECK(indices[0] == 1 && indices[1] == 3);
+  places[1] = 2;
+  REFUSED(laneops_embedding_out(context, &index, &x, OUT(2, {2, 2})), DIM, "2");
+}
+
+static void sampling(void) {
+  float values[2], weights[] = {0, 5, 2, 0};
+  int64_t drawn[2];
+  laneops_generator rows[] = {{7, 0}, {7, 0}};
+  const laneops_tensor floats = laneops_tensor_of(values, LANEOPS_FLOAT, 32, 2, LIST(2, 1));
+  const laneops_tensor integers = laneops_tensor_of(drawn, LANEOPS_INT, 64, 2, LIST(2, 1));
+  const laneops_tensor table = laneops_tensor_of(weights, LANEOPS_FLOAT, 32, 2, LIST(2, 2));
+  OK(laneops_uniform_out(context, 5, 6, rows, 2, &floats));
+  CHECK(values[0] == values[1] && 5 <= values[0] && values[0] < 6 && rows[1].offset == 1);
+  OK(laneops_normal_out(context, 100, 1, rows, LANEOPS_SHARED, &floats));
+  CHECK(values[0] != values[1] && values[0] > 90 && rows[1].offset == 1);
+  OK(laneops_exponential_out(context, 1000, rows, 2, &floats));
+  CHECK(0 < values[0] && values[0] < 0.1);
+  OK(laneops_integers_out(context, 3, 4, rows, 2, &integers));
+  CHECK(drawn[0] == 3 && drawn[1] == 3);
+  OK(laneops_multinomial_out(context, &table, rows, 2, &integers));
+  CHECK(drawn[0] == 1 && drawn[1] == 0);
+}
+
+static int64_t three_threads(void *pool) { return pool ? 3 : 0; }
+
+static void run_in_turn(void *runs, int64_t threads, void (*task)(const void *),
+                        const void *argument) {
+  for (++*(int *)runs; threads > 0; threads--) task(argument);
+}
+
+static void a_pool_of_the_hosts(void) {
+  static int runs;
+  const laneops_host_pool pool = {&runs, three_threads, run_in_turn}, broken = {NULL, NULL, NULL};
+  REFUSED(laneops_context_set_host_pool(context, &broken), INVALID_ARGUMENT, "num_threads");
+  OK(laneops_context_set_host_pool(context, &pool));
+  OK(laneops_context_set_profile(context,
+                                 "version = 1\nparallel_fill_bytes = 1000\nbackend = 'portable'"));
+  OK(laneops_full_out(context, laneops_scalar_int(9), OUT(1, {1 << 20})));
+  CHECK(laneops_context_num_threads(context) == 3 && runs == 1 &&
+        ((char *)result.data)[999999] == 9);
+}
+
 static void bad_arguments(void) {
   char memory[] = "abcdwxyz";
   laneops_tensor x = BYTES(memory, 3, LIST(4, 1, 1)), out = BYTES(memory + 4, 3, LIST(1, 2, 2));
@@ -160,8 +274,13 @@ int main(void) {
     rearranging();
     reductions_and_repeats();
     makers();
+    casts_and_images();
+    masks();
+    joins_and_gathers();
+    sampling();
     bad_arguments();
   }
+  a_pool_of_the_hosts();
   free(result.data);
   laneops_context_free(context);
   laneops_context_free(NULL);
