@@ -1,61 +1,181 @@
-//! Python's numbers and sequences as arguments.
+//! Python's objects as the values that operators take.
 
-use laneops::{BlockOrder, Scalar};
-use laneops_dlpack::{PerDim, refusal};
+use laneops::{DType, MAX_RANK, Scalar, TensorView};
+use laneops_catalog::{Kind, Parameter, Value, convert, error};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use smallvec::SmallVec;
 
-use crate::failure::Result;
+use crate::failure::{Result, refuse};
+use crate::helpers;
+use crate::tensor::Loans;
 
-/// An integer or a sequence of them.
-pub fn integers<T: TryFrom<i64> + Copy + Default>(
-    value: &Bound<'_, PyAny>,
-    argument: &str,
-) -> Result<PerDim<T>> {
-    let mut list = PerDim::default();
-    let mut push = |item: &Bound<'_, PyAny>| Ok(list.push(integer(item, argument)?, argument)?);
-    if let Ok(tuple) = value.cast::<PyTuple>() {
-        tuple.iter().try_for_each(|item| push(&item))
-    } else if value.is_instance_of::<PyInt>() || value.len().is_err() {
-        push(value)
-    } else {
-        value.try_iter()?.try_for_each(|item| -> Result<()> { push(&item?) })
-    }?;
-    Ok(list)
+type List<T> = SmallVec<[T; 8]>;
+
+/// Where a [`Value`] is made, for it to borrow from.
+// It lives on the stack so that a call allocates nothing.
+#[allow(clippy::large_enum_variant)]
+pub enum Room<'a> {
+    Empty,
+    Ints(List<isize>),
+    Sizes(List<usize>),
+    Floats(List<f64>),
+    Text(String),
+    Tensor(Option<TensorView<'a>>),
+    Tensors(Vec<TensorView<'a>>),
 }
 
-pub fn integer(value: &Bound<'_, PyAny>, argument: &str) -> Result<i64> {
-    value.extract().map_err(|_| match value.is_instance_of::<PyInt>() {
-        true => refusal!(Overflow, "{argument}: {value} does not fit 64 signed bits").into(),
-        false => refusal!(DType, "{argument}: {value:?} is not an integer").into(),
+/// Starts `room` as a variant that holds `empty`, and gives a reference to that.
+macro_rules! occupy {
+    ($room:ident, $variant:ident($empty:expr)) => {{
+        // The room is empty, so there is nothing to drop.
+        std::mem::forget(std::mem::replace($room, Room::$variant($empty)));
+        let Room::$variant(held) = $room else { unreachable!() };
+        held
+    }};
+}
+
+/// The value of an argument that has been given.
+#[inline(always)]
+pub fn read<'room, 'a, 'py>(
+    parameter: &Parameter,
+    object: &'a Bound<'py, PyAny>,
+    loans: &'a Loans<'py>,
+    room: &'room mut Room<'a>,
+) -> Result<Value<'room>> {
+    let name = parameter.name;
+    let is_tensor = || {
+        Ok::<_, PyErr>(
+            !object.is_instance_of::<PyInt>()
+                && !object.is_instance_of::<PyFloat>()
+                && object.hasattr(intern!(object.py(), "__dlpack__"))?,
+        )
+    };
+    Ok(match parameter.kind {
+        _ if object.is_none() && matches!(parameter.default, Some(Value::None)) => Value::None,
+        Kind::Tensors if is_list(object) => {
+            let items = object.try_iter()?.map(|item| loans.read_item(item?, name));
+            Value::Tensors(occupy!(room, Tensors(items.collect::<Result<_>>()?)))
+        }
+        Kind::Tensors => refuse!(DType, "{name}: must be a list or a tuple of tensors"),
+        Kind::Operand if !is_tensor()? => Value::Number(scalar(object, name)?),
+        Kind::Number => Value::Number(scalar(object, name)?),
+        Kind::Repeats if !is_list(object) && !is_tensor()? => {
+            Value::Number(integer(object, name)?.into())
+        }
+        Kind::Ints => Value::Ints(integers(object, occupy!(room, Ints(List::new())), name)?),
+        Kind::Repeats if is_list(object) => {
+            Value::Ints(integers(object, occupy!(room, Ints(List::new())), name)?)
+        }
+        Kind::Tensor | Kind::Operand | Kind::Repeats => {
+            let view = occupy!(room, Tensor(None));
+            // SAFETY: the object is borrowed for as long.
+            unsafe { loans.read(object, name, view) }?;
+            view.as_ref().map_or(Value::None, Value::Tensor)
+        }
+        Kind::Int => Value::Number(integer(object, name)?.into()),
+        Kind::Float => Value::Number(float(object, name)?.into()),
+        Kind::Bool => match object.extract::<bool>() {
+            Ok(truth) => Value::Number(truth.into()),
+            Err(_) => refuse!(DType, "{name}: {object:?} is not a bool"),
+        },
+        Kind::Sizes if name == "shape" && object.len().is_ok_and(|rank| rank > MAX_RANK) => {
+            refuse!(Shape, "{name}: has more than {MAX_RANK} dims")
+        }
+        Kind::Sizes => Value::Sizes(integers(object, occupy!(room, Sizes(List::new())), name)?),
+        Kind::Floats => Value::Floats(list(object, occupy!(room, Floats(List::new())), |item| {
+            float(item, name)
+        })?),
+        Kind::Text => match object.extract() {
+            Ok(text) => Value::Text(occupy!(room, Text(text))),
+            Err(_) => refuse!(DType, "{name}: {object:?} is not a string"),
+        },
+        Kind::DType | Kind::Generator => Value::None,
     })
 }
 
-pub fn scalar(value: &Bound<'_, PyAny>) -> Result<Scalar> {
-    if let Ok(float) = value.cast::<PyFloat>() {
-        Ok(Scalar::Float(float.value()))
-    } else if let Ok(truth) = value.extract::<bool>() {
-        Ok(Scalar::Bool(truth))
-    } else if value.is_instance_of::<PyInt>() {
-        Ok(Scalar::Int(integer(value, "value")?))
-    } else if let Ok(item) = value.getattr(intern!(value.py(), "item")) {
-        // NumPy's and PyTorch's scalars say which of Python's they stand for.
-        match item.call0() {
-            Ok(plain) if !plain.get_type().is(value.get_type()) => scalar(&plain),
-            _ => Err(refusal!(DType, "value: {value:?} is not one bool, int or float").into()),
+pub fn is_list(object: &Bound<'_, PyAny>) -> bool {
+    object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>()
+}
+
+/// One item, or a sequence of them.
+#[inline(always)]
+fn list<'items, T>(
+    object: &Bound<'_, PyAny>,
+    items: &'items mut List<T>,
+    read: impl Fn(&Bound<'_, PyAny>) -> Result<T>,
+) -> Result<&'items [T]> {
+    if let Ok(tuple) = object.cast::<PyTuple>() {
+        for item in tuple.iter_borrowed() {
+            items.push(read(&item)?);
         }
+    } else if object.is_instance_of::<PyInt>()
+        || object.is_instance_of::<PyFloat>()
+        || object.len().is_err()
+    {
+        items.push(read(object)?);
+    } else if object.len()? > 1 << 28 {
+        refuse!(Shape, "a sequence of {} items is too long", object.len()?);
     } else {
-        Err(refusal!(DType, "value: {value:?} is not a bool, an int or a float").into())
+        *items = object.try_iter()?.map(|item| read(&item?)).collect::<Result<_>>()?;
+    }
+    Ok(items)
+}
+
+#[inline(always)]
+fn integers<'items, T: TryFrom<i64>>(
+    object: &Bound<'_, PyAny>,
+    items: &'items mut List<T>,
+    name: &str,
+) -> Result<&'items [T]> {
+    list(object, items, |item| Ok(convert(integer(item, name)?, name)?))
+}
+
+#[inline]
+fn integer(object: &Bound<'_, PyAny>, name: &str) -> Result<i64> {
+    // Reading a symbolic size would fix it in the graph.
+    if !object.is_instance_of::<PyInt>() && object.get_type().module()? == "torch" {
+        crate::torch::unless_traced(object.py())?;
+    }
+    Ok(object.extract().map_err(|_| match object.is_instance_of::<PyInt>() {
+        true => error!(Overflow, "{name}: {object} does not fit 64 signed bits"),
+        false => error!(DType, "{name}: {object:?} is not an integer"),
+    })?)
+}
+
+fn float(object: &Bound<'_, PyAny>, name: &str) -> Result<f64> {
+    Ok(object.extract().map_err(|_| error!(DType, "{name}: {object:?} is not a number"))?)
+}
+
+fn scalar(object: &Bound<'_, PyAny>, name: &str) -> Result<Scalar> {
+    if let Ok(float) = object.cast::<PyFloat>() {
+        Ok(float.value().into())
+    } else if let Ok(truth) = object.cast::<PyBool>() {
+        Ok(truth.is_true().into())
+    } else if object.is_instance_of::<PyInt>() {
+        integer(object, name)
+            .map(Scalar::Int)
+            .or_else(|too_large| object.extract().map(Scalar::UInt).map_err(|_| too_large))
+    } else {
+        // NumPy's and PyTorch's scalars say which of Python's they stand for.
+        match object.call_method0(intern!(object.py(), "item")) {
+            Ok(plain) if !plain.get_type().is(object.get_type()) => scalar(&plain, name),
+            _ => refuse!(DType, "{name}: {object:?} is not one bool, int or float"),
+        }
     }
 }
 
-pub fn order(mode: &str) -> Result<BlockOrder> {
-    match mode {
-        "DCR" => Ok(BlockOrder::Dcr),
-        "CRD" => Ok(BlockOrder::Crd),
-        _ => {
-            Err(refusal!(InvalidArgument, "mode: must be \"DCR\" or \"CRD\", not {mode:?}").into())
-        }
-    }
+/// A dtype of any library, and whether it is PyTorch's.
+pub fn dtype(object: &Bound<'_, PyAny>) -> Result<(DType, bool)> {
+    static KNOWN: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    let py = object.py();
+    let known = KNOWN.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
+    let described = match known.get_item(object) {
+        Ok(Some(described)) => described,
+        _ => helpers(py)?.call_method1(intern!(py, "describe_dtype"), (object, known))?,
+    };
+    let (name, in_torch): (Bound<'_, PyString>, bool) = described.extract()?;
+    Ok((name.to_cow()?.parse()?, in_torch))
 }

@@ -1,73 +1,134 @@
-//! The steps that every function shares: find an output, run, and return it.
+//! The steps of every call: read the arguments, find the outputs, run, and return them.
 
-use laneops::{Context, DType, TensorViewMut};
-use laneops_dlpack::refusal;
-use pyo3::intern;
+use arrayvec::ArrayVec;
+use laneops::{Context, TensorViewMut};
+use laneops_catalog::{Kind, MAX_PARAMETERS, Operator, Results, Value};
+use pyo3::Borrowed;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyTuple};
 
-use crate::failure::Result;
-use crate::tensor::{Bf16Array, writing};
+use crate::arguments::{self, Room};
+use crate::failure::{Failure, Result, refuse};
+use crate::generator::Source;
+use crate::results::Library;
+use crate::tensor::Loans;
+use crate::{settings, torch};
 
 /// Smaller calls take less time than handing the GIL over and getting it back.
 const DETACH_BYTES: usize = 256 << 10;
 
-/// A result to allocate.
-pub struct Wanted<'a, 'py> {
-    pub sizes: Vec<usize>,
-    pub dtype: DType,
-    pub channels_last: bool,
-    pub in_torch: bool,
-    /// The input, whose library the result belongs to.
-    pub like: Option<&'a Bound<'py, PyAny>>,
+/// No call under this size is shared among threads.
+const SHARED_BYTES: usize = 32 << 10;
+
+/// The objects of a call, by parameter.
+pub struct Given<'a, 'py> {
+    pub arguments: [Option<Borrowed<'a, 'py, PyAny>>; MAX_PARAMETERS],
+    pub out: Option<Borrowed<'a, 'py, PyAny>>,
 }
 
-pub fn helpers(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
-    static HELPERS: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
-    Ok(HELPERS.get_or_try_init(py, || py.import("laneops._results").map(Bound::unbind))?.bind(py))
+impl<'py> Given<'_, 'py> {
+    fn of_kind(&self, operator: &Operator, kind: Kind) -> Option<&Bound<'py, PyAny>> {
+        self.arguments[operator.position(kind)?].as_deref().filter(|object| !object.is_none())
+    }
 }
 
-/// Lets `write` fill `out`, or else a new tensor as `wanted`, after reading about `input_bytes`.
 #[inline]
-pub fn produce<'a, 'py: 'a>(
+pub fn call<'py>(
     py: Python<'py>,
-    context: &Context,
-    out: Option<&Bound<'py, PyAny>>,
-    input_bytes: usize,
-    wanted: impl FnOnce() -> Result<Wanted<'a, 'py>>,
-    write: impl FnOnce(&mut TensorViewMut<'_>) -> laneops::Result<()> + Send,
+    operator: &'static Operator,
+    given: &Given<'_, 'py>,
 ) -> Result<Bound<'py, PyAny>> {
-    let run = |out: &Bound<'py, PyAny>, as_bf16| {
-        writing(out, as_bf16, |view| match input_bytes.max(view.numel() * view.dtype().size()) {
-            ..DETACH_BYTES => Ok(write(view)?),
-            _ => Ok(py.detach(|| write(view))?),
-        })
+    match call_on_memory(py, operator, given) {
+        Err(Failure::Traced) => {
+            let keywords = PyDict::new(py);
+            for (parameter, object) in operator.parameters.iter().zip(given.arguments) {
+                object.map_or(Ok(()), |object| keywords.set_item(parameter.name, object))?;
+            }
+            keywords.set_item("out", given.out)?;
+            Ok(py
+                .import("laneops._graphs")?
+                .getattr("TRACED")?
+                .get_item(operator.name)?
+                .call((), Some(&keywords))?)
+        }
+        result => result,
+    }
+}
+
+#[inline(always)]
+fn call_on_memory<'py>(
+    py: Python<'py>,
+    operator: &'static Operator,
+    given: &Given<'_, 'py>,
+) -> Result<Bound<'py, PyAny>> {
+    // Values are made in place. Moving them would cost as much as a small operator.
+    let loans = Loans::default();
+    let (mut rooms, mut values) =
+        (ArrayVec::<_, MAX_PARAMETERS>::new(), ArrayVec::<_, MAX_PARAMETERS>::new());
+    let count = given.arguments.iter().flatten().count();
+    (0..count).for_each(|_| rooms.push(Room::Empty));
+    let (mut rooms, mut input_bytes) = (rooms.iter_mut(), 0);
+    for (parameter, object) in operator.parameters.iter().zip(&given.arguments) {
+        let value = match (object, &parameter.default) {
+            (Some(object), _) => {
+                arguments::read(parameter, object, &loans, rooms.next().expect("each has a room"))?
+            }
+            (None, Some(default)) => *default,
+            (None, None) => refuse!(DType, "missing the required argument '{}'", parameter.name),
+        };
+        if let Value::Tensor(tensor) = value {
+            input_bytes = input_bytes.max(tensor.numel() * tensor.dtype().size());
+        }
+        values.push(value);
+    }
+    let source = match operator.position(Kind::Generator) {
+        Some(_) => Source::of(given.of_kind(operator, Kind::Generator))?,
+        None => Source::Unused,
     };
-    if let Some(out) = out {
-        return run(out, false).map(|()| out.clone());
+    let settings = settings::current();
+    let run = |out: &mut TensorViewMut<'_>, indices: Option<&mut TensorViewMut<'_>>| {
+        let bytes = input_bytes.max(out.numel() * out.dtype().size());
+        let work = |context: &Context| {
+            source.draw(|generators, per_row| {
+                (operator.run)(context, &values, Results { out, indices, generators, per_row })
+            })
+        };
+        if bytes < SHARED_BYTES {
+            return Ok::<_, Failure>(work(&settings.context)?);
+        }
+        let context = settings.following_host(py)?;
+        Ok(if bytes < DETACH_BYTES { work(&context) } else { py.detach(|| work(&context)) }?)
+    };
+
+    if let Some(out) = &given.out {
+        if operator.has_indices {
+            let Ok((first, second)) = out.extract::<(Bound<'_, PyAny>, Bound<'_, PyAny>)>() else {
+                refuse!(DType, "out: must be a pair of tensors")
+            };
+            loans.write(&first, &mut |first| {
+                loans.write(&second, &mut |second| run(first, Some(second)))
+            })?;
+        } else {
+            loans.write(out, &mut |out| run(out, None))?;
+        }
+        return Ok(Bound::clone(out));
     }
-    let Wanted { sizes, dtype, channels_last, in_torch, like } = wanted()?;
-    let bytes = sizes.iter().try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size.max(1)));
-    let bytes = bytes.filter(|&bytes| isize::try_from(bytes).is_ok());
-    let bytes = bytes
-        .ok_or_else(|| refusal!(Overflow, "shape: {sizes:?} of {dtype} has too many bytes"))?;
-    let limit = context.allocation_limit();
-    if bytes > limit && !sizes.contains(&0) {
-        return Err(refusal!(
-            OutOfMemory,
-            "shape: {sizes:?} needs {bytes} bytes, past the allocation limit of {limit}"
-        )
-        .into());
-    }
-    let mut result = helpers(py)?
-        .call_method1(intern!(py, "empty"), (in_torch, sizes, dtype.to_string(), channels_last))?;
-    let disguised = dtype == DType::BF16 && !in_torch;
-    run(&result, disguised)?;
-    if disguised {
-        result = Bound::new(py, Bf16Array(result.unbind()))?.into_any();
-    }
-    Ok(match like.filter(|_| !in_torch) {
-        Some(like) => helpers(py)?.call_method1(intern!(py, "hand_over"), (result, like))?,
-        None => result,
-    })
+    let dtype = given.of_kind(operator, Kind::DType).map(arguments::dtype).transpose()?;
+    let library = match loans.first() {
+        Some(library) => library,
+        None if dtype.is_some_and(|(_, in_torch)| in_torch) => {
+            Library::Torch(torch::unless_traced(py)?)
+        }
+        None => Library::NumPy,
+    };
+    let (first, second) =
+        operator.describe(&settings.context, &values, dtype.map(|(dtype, _)| dtype))?;
+    let limit = settings.context.allocation_limit();
+    let Some(second) = second else { return library.make(py, &first, limit, |out| run(out, None)) };
+    let mut indices = None;
+    let maxima = library.make(py, &first, limit, |out| {
+        indices = Some(library.make(py, &second, limit, |indices| run(out, Some(indices)))?);
+        Ok(())
+    })?;
+    Ok(PyTuple::new(py, [Some(maxima), indices])?.into_any())
 }

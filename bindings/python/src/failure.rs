@@ -1,22 +1,31 @@
 //! Errors as Python exceptions.
 
 use laneops::ErrorKind;
-use laneops_dlpack::Refusal;
+use laneops_catalog::Error;
 use pyo3::exceptions::{
     PyIndexError, PyMemoryError, PyOSError, PyOverflowError, PyTypeError, PyValueError,
 };
 use pyo3::prelude::*;
 
 pub enum Failure {
-    Refused(Refusal),
+    Refused(Error),
     Raised(PyErr),
+    /// PyTorch is recording a graph, or a tensor has no memory of its own, so the call must go
+    /// through an operator of PyTorch's.
+    Traced,
 }
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
+/// Returns an error of a kind, with a formatted message.
+macro_rules! refuse {
+    ($($error:tt)+) => { return Err(laneops_catalog::error!($($error)+).into()) };
+}
+pub(crate) use refuse;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
     }
 }
 
@@ -32,12 +41,13 @@ impl From<PyErr> for Failure {
     }
 }
 
-/// Runs `call`, and raises its refusal under the name of `function`.
+/// Runs `call`, and raises its error under the name of `function`.
 #[inline]
 pub fn named<T>(function: &str, call: impl FnOnce() -> Result<T>) -> PyResult<T> {
     call().map_err(|failure| match failure {
         Failure::Raised(error) => error,
-        Failure::Refused(Refusal { kind, message }) => {
+        Failure::Traced => PyValueError::new_err(format!("{function}: cannot be traced")),
+        Failure::Refused(Error { kind, message }) => {
             let raise = match kind {
                 ErrorKind::DType => PyTypeError::new_err,
                 ErrorKind::Dim => PyIndexError::new_err,

@@ -1,65 +1,59 @@
 //! DLPack's capsules, which any library can make.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ptr::NonNull;
 
-use laneops_dlpack::{BFLOAT, DlTensor, refusal};
+use dlpark::DlpackFlags;
+use dlpark::ffi::{DLManagedTensorVersioned, DLTensor};
+use laneops::DType;
+use laneops_catalog::error;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyCapsule, PyDict};
 
-use super::Lent;
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, refuse};
 
-/// DLPack's `DLManagedTensorVersioned`.
-#[repr(C)]
-struct Managed {
-    major: u32,
-    minor: u32,
-    manager: *mut c_void,
-    deleter: Option<unsafe extern "C" fn(*mut Managed)>,
-    flags: u64,
-    tensor: DlTensor,
-}
-
-/// The flags for memory that must not be written, and for a copy, where writes would be lost.
-const NOT_WRITABLE: u64 = 0b11;
-
-pub(super) fn lend<'py>(object: &Bound<'py, PyAny>, argument: &str) -> Result<Lent<'py>> {
-    let capsule = export(object, argument)?;
-    let (tensor, flags) = open(&capsule)
-        .ok_or_else(|| refusal!(DType, "{argument}: __dlpack__ gave no DLPack 1 capsule"))?;
+/// The capsule of `object`, the tensor in it, and whether that may be written.
+pub(super) fn export<'py>(
+    object: &Bound<'py, PyAny>,
+    argument: &str,
+) -> Result<(Bound<'py, PyAny>, DLTensor, bool)> {
+    let capsule = ask(object, argument)?;
+    let Some((tensor, flags)) = open(&capsule) else {
+        refuse!(DType, "{argument}: __dlpack__ gave no DLPack 1 capsule")
+    };
     // SAFETY: the capsule holds the struct.
     let tensor = unsafe { tensor.read() };
-    Ok(Lent { tensor, writable: flags & NOT_WRITABLE == 0, _capsule: Some(capsule) })
+    // What is written to a copy would be lost.
+    Ok((capsule, tensor, !flags.intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED)))
 }
 
-pub(super) fn pointer<T>(capsule: &Bound<'_, PyAny>, name: &CStr) -> Option<NonNull<T>> {
+fn pointer<T>(capsule: &Bound<'_, PyAny>, name: &CStr) -> Option<NonNull<T>> {
     let capsule =
         capsule.cast::<PyCapsule>().ok().filter(|capsule| capsule.is_valid_checked(Some(name)))?;
     capsule.pointer_checked(Some(name)).ok().map(NonNull::cast)
 }
 
 /// The tensor in a capsule of either DLPack generation, and its flags.
-fn open(capsule: &Bound<'_, PyAny>) -> Option<(NonNull<DlTensor>, u64)> {
-    let Some(managed) = pointer::<Managed>(capsule, c"dltensor_versioned") else {
+fn open(capsule: &Bound<'_, PyAny>) -> Option<(NonNull<DLTensor>, DlpackFlags)> {
+    let Some(managed) = pointer::<DLManagedTensorVersioned>(capsule, c"dltensor_versioned") else {
         // The older struct starts with its tensor, and has no flags.
-        return Some((pointer(capsule, c"dltensor")?, 0));
+        return Some((pointer(capsule, c"dltensor")?, DlpackFlags::empty()));
     };
     let managed = managed.as_ptr();
     // SAFETY: a capsule of this name holds the struct, whose layout the major version fixes.
     unsafe {
-        ((*managed).major == 1)
-            .then(|| (NonNull::new_unchecked(&raw mut (*managed).tensor), (*managed).flags))
+        ((*managed).version.major == 1)
+            .then(|| (NonNull::new_unchecked(&raw mut (*managed).dl_tensor), (*managed).flags))
     }
 }
 
-fn export<'py>(object: &Bound<'py, PyAny>, argument: &str) -> Result<Bound<'py, PyAny>> {
+fn ask<'py>(object: &Bound<'py, PyAny>, argument: &str) -> Result<Bound<'py, PyAny>> {
     static KEYWORDS: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
     let py = object.py();
     let Some(method) = object.getattr_opt(intern!(py, "__dlpack__"))? else {
-        return Err(refusal!(
+        return Err(error!(
             DType,
             "{argument}: {} is not a tensor: it has no __dlpack__",
             object.get_type().name()?
@@ -79,7 +73,7 @@ fn export<'py>(object: &Bound<'py, PyAny>, argument: &str) -> Result<Bound<'py, 
 
 /// Exporters raise all kinds of exceptions. Ours says whether the dtype is to blame.
 #[cold]
-pub(super) fn unexportable(object: &Bound<'_, PyAny>, argument: &str, error: PyErr) -> Failure {
+fn unexportable(object: &Bound<'_, PyAny>, argument: &str, error: PyErr) -> Failure {
     if !error.is_instance_of::<pyo3::exceptions::PyException>(object.py()) {
         return error.into();
     }
@@ -94,15 +88,15 @@ pub(super) fn unexportable(object: &Bound<'_, PyAny>, argument: &str, error: PyE
     match ["type", "byte order"].iter().any(|word| cause.contains(word))
         && !cause.contains("device")
     {
-        true => refusal!(DType, "{message}"),
-        false => refusal!(InvalidArgument, "{message}"),
+        true => error!(DType, "{message}"),
+        false => error!(InvalidArgument, "{message}"),
     }
     .into()
 }
 
-/// A bf16 result for a library other than PyTorch. It is a DLPack producer, stored by NumPy.
+/// A result in bf16 or an 8-bit float, which NumPy lacks. It is a DLPack producer, stored by NumPy.
 #[pyclass(frozen, module = "laneops")]
-pub struct Bf16Array(pub Py<PyAny>);
+pub struct Bf16Array(pub Py<PyAny>, pub DType);
 
 #[pymethods]
 impl Bf16Array {
@@ -115,7 +109,7 @@ impl Bf16Array {
         let capsule = self.0.bind(py).call_method("__dlpack__", (), keywords)?;
         if let Some((mut tensor, _)) = open(&capsule) {
             // SAFETY: NumPy has just made this struct, and its element size stays the same.
-            unsafe { tensor.as_mut().code = BFLOAT };
+            unsafe { tensor.as_mut().dtype = laneops_dlpack::data_type(self.1) };
         }
         Ok(capsule)
     }

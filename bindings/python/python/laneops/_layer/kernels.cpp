@@ -1,0 +1,1 @@
+../../../../executorch/src/kernels.cpp

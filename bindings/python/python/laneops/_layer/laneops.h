@@ -1,0 +1,1 @@
+../../../../c/include/laneops.h

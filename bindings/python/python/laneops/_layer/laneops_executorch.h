@@ -1,0 +1,1 @@
+../../../../executorch/include/laneops_executorch.h

@@ -1,0 +1,1 @@
+../../../../executorch/src/registry.cpp

@@ -1,0 +1,288 @@
+//! The operators of PyTorch that laneops stands in for.
+//!
+//! Each has the C++ name of the stock kernel, and a function that serves a call. That gives `None`
+//! unless its result is the stock kernel's to the bit and the stride. Errors give `None` too, so
+//! that PyTorch raises its own.
+
+use laneops::{Context, DType, Pooling, Resize, TensorView, TensorViewMut, shape};
+
+use super::drop_in::{Call, kernels};
+use super::layouts::{dense_strides, is_in_order, suggests_channels_last};
+use super::native::{Native, Tensor};
+
+/// A run of fewer elements does not repay a call of `memcpy`.
+const SHORT_RUN: usize = 32;
+
+kernels! {
+    "copy_" = "_ZN2at6native5copy_ERNS_6TensorERKS1_b"
+    (target: Tensor, source: Tensor, non_blocking: bool) -> Same,
+    |call| copy(call, &target, &source);
+    "pixel_shuffle" = "_ZN2at3cpu13pixel_shuffleERKNS_6TensorEl"
+    (x: Tensor, factor: i64) -> Tensor,
+    |call| {
+        let (x, factor) = (call.large(&x).filter(|x| x.rank() < 5)?, factor.try_into().ok()?);
+        call.make(suggests_channels_last(&x), |context, out| {
+            laneops::pixel_shuffle_out(context, &x, factor, out)
+        })
+    };
+    "pixel_unshuffle" = "_ZN2at3cpu15pixel_unshuffleERKNS_6TensorEl"
+    (x: Tensor, factor: i64) -> Tensor,
+    |call| {
+        let (x, factor) = (call.large(&x).filter(|x| x.rank() < 5)?, factor.try_into().ok()?);
+        call.make(suggests_channels_last(&x), |context, out| {
+            laneops::pixel_unshuffle_out(context, &x, factor, out)
+        })
+    };
+    "cat" = "_ZN2at3cpu3catERKN3c108IListRefINS_6TensorEEEl"
+    (tensors: Tensors, dim: i64) -> Tensor,
+    |call| {
+        // PyTorch joins contiguous tensors by `memcpy`, which only many short runs can beat.
+        let is_slow = |part: &Tensor| {
+            let is_short = |run: usize| run < SHORT_RUN && part.numel() >= SHORT_RUN * run;
+            !part.is_contiguous() || part.elements_from(dim).is_some_and(is_short)
+        };
+        let is_large = tensors.iter().map(Tensor::numel).sum::<usize>() >= call.fewest_elements;
+        (is_large && call.pays(|| tensors.iter().any(is_slow))).then_some(())?;
+        let parts: smallvec::SmallVec<[_; 4]> =
+            tensors.iter().map(|part| call.view(part)).collect::<Option<_>>()?;
+        call.make(parts.iter().all(suggests_channels_last), |context, out| {
+            laneops::cat_out(context, &parts, dim as isize, out)
+        })
+    };
+    "upsample_nearest2d" =
+    "_ZN2at3cpu18upsample_nearest2dERKNS_6TensorEN3c108ArrayRefIlEESt8optionalIdES8_"
+    (x: Tensor, size: Ints, scale_h: Option<f64>, scale_w: Option<f64>) -> Tensor,
+    |call| upsample(call, &call.large(&x)?, &size, [scale_h, scale_w]);
+    "max_pool2d_with_indices" =
+    "_ZN2at3cpu23max_pool2d_with_indicesERKNS_6TensorEN3c108ArrayRefIlEES6_S6_S6_b"
+    (x: Tensor, kernel: Ints, stride: Ints, padding: Ints, dilation: Ints, ceil_mode: bool) -> Pair,
+    |call| {
+        let stride = pair(if stride.is_empty() { &kernel } else { &stride })?;
+        max_pool(
+            call,
+            &call.large(&x)?,
+            &Pooling {
+                kernel_size: pair(&kernel)?,
+                stride,
+                padding: pair(&padding)?,
+                dilation: pair(&dilation)?,
+                ceil_mode,
+            },
+        )
+    };
+    "where.self" = "_ZN2at3cpu5whereERKNS_6TensorES3_S3_"
+    (condition: Tensor, a: Tensor, b: Tensor) -> Tensor,
+    |call| {
+        let [condition, a, b] =
+            call.elementwise([&condition, &a, &b]).filter(|all| all[0].dtype() == DType::Bool)?;
+        call.make(false, |context, out| laneops::where_out(context, &condition, &a, &b, out))
+    };
+    "eq.Tensor" = "_ZN2at3cpu2eqERKNS_6TensorES3_"
+    (a: Tensor, b: Tensor) -> Tensor,
+    |call| compare!(call, eq_out, a, b);
+    "ne.Tensor" = "_ZN2at3cpu2neERKNS_6TensorES3_"
+    (a: Tensor, b: Tensor) -> Tensor,
+    |call| compare!(call, ne_out, a, b);
+    "lt.Tensor" = "_ZN2at3cpu2ltERKNS_6TensorES3_"
+    (a: Tensor, b: Tensor) -> Tensor,
+    |call| compare!(call, lt_out, a, b);
+    "le.Tensor" = "_ZN2at3cpu2leERKNS_6TensorES3_"
+    (a: Tensor, b: Tensor) -> Tensor,
+    |call| compare!(call, le_out, a, b);
+    "gt.Tensor" = "_ZN2at3cpu2gtERKNS_6TensorES3_"
+    (a: Tensor, b: Tensor) -> Tensor,
+    |call| compare!(call, gt_out, a, b);
+    "ge.Tensor" = "_ZN2at3cpu2geERKNS_6TensorES3_"
+    (a: Tensor, b: Tensor) -> Tensor,
+    |call| compare!(call, ge_out, a, b);
+    "any" = "_ZN2at3cpu3anyERKNS_6TensorE"
+    (x: Tensor) -> Tensor,
+    |call| reduce!(call, any_dims_out, x, None, false);
+    "all" = "_ZN2at3cpu3allERKNS_6TensorE"
+    (x: Tensor) -> Tensor,
+    |call| reduce!(call, all_dims_out, x, None, false);
+    "any.dim" = "_ZN2at3cpu3anyERKNS_6TensorElb"
+    (x: Tensor, dim: i64, keepdim: bool) -> Tensor,
+    |call| reduce!(call, any_dims_out, x, Some(&[dim as isize]), keepdim);
+    "all.dim" = "_ZN2at3cpu3allERKNS_6TensorElb"
+    (x: Tensor, dim: i64, keepdim: bool) -> Tensor,
+    |call| reduce!(call, all_dims_out, x, Some(&[dim as isize]), keepdim);
+    "repeat_interleave.Tensor" = "_ZN2at3cpu17repeat_interleaveERKNS_6TensorESt8optionalIlE"
+    (counts: Tensor, size: Option<i64>) -> Tensor,
+    |call| {
+        let (counts, size) = (
+            call.view(&counts).filter(|counts| counts.rank() == 1)?,
+            size.map(usize::try_from).transpose().ok()?,
+        );
+        call.make(false, |context, out| laneops::repeat_indices_out(context, &counts, size, out))
+    };
+    "index_select" = "_ZN2at3cpu12index_selectERKNS_6TensorElS3_"
+    (x: Tensor, dim: i64, index: Tensor) -> Tensor,
+    |call| {
+        let (x, index) = (call.large(&x)?, call.view(&index).filter(|index| index.rank() == 1)?);
+        call.make(false, |context, out| {
+            laneops::index_select_out(context, &x, dim as isize, &index, out)
+        })
+    };
+}
+
+macro_rules! compare {
+    ($call:ident, $operator:ident, $a:ident, $b:ident) => {{
+        let [a, b] = $call.elementwise([&$a, &$b])?;
+        $call.make(false, |context, out| laneops::$operator(context, &a, &b, out))
+    }};
+}
+
+/// PyTorch answers a `u8` tensor in `u8`.
+macro_rules! reduce {
+    ($call:ident, $operator:ident, $x:ident, $dims:expr, $keepdim:expr) => {{
+        let x = $call.large(&$x).filter(|x| x.dtype() != DType::U8)?;
+        $call.make(false, |context, out| laneops::$operator(context, &x, $dims, $keepdim, out))
+    }};
+}
+use {compare, reduce};
+
+impl Call<'_> {
+    /// Whether to serve a call that laneops may be no `faster` at.
+    fn pays(&self, faster: impl FnOnce() -> bool) -> bool {
+        self.fewest_elements == 0 || faster()
+    }
+
+    /// A tensor of a dtype that all of PyTorch's kernels take.
+    #[inline(never)]
+    fn view<'t>(&self, tensor: &'t Tensor) -> Option<TensorView<'t>> {
+        (!tensor.is_lazy()).then_some(())?;
+        // SAFETY: the dispatcher gives a CPU kernel only dense CPU tensors, and the use of its
+        // arguments.
+        let view = unsafe { tensor.view() }?;
+        (!view.dtype().is_float8() && !matches!(view.dtype(), DType::U16 | DType::U32 | DType::U64))
+            .then_some(view)
+    }
+
+    /// Likewise, with dims, and large enough for laneops to be faster.
+    fn large<'t>(&self, tensor: &'t Tensor) -> Option<TensorView<'t>> {
+        (tensor.numel() >= self.fewest_elements)
+            .then(|| self.view(tensor))
+            .flatten()
+            .filter(|view| view.rank() > 0)
+    }
+
+    /// The inputs of an elementwise operator whose result is row-major.
+    fn elementwise<'t, const N: usize>(
+        &self,
+        tensors: [&'t Tensor; N],
+    ) -> Option<[TensorView<'t>; N]> {
+        tensors.iter().any(|tensor| tensor.numel() >= self.fewest_elements).then_some(())?;
+        let views = tensors.into_iter().map(|tensor| self.view(tensor).filter(is_in_order));
+        views.collect::<Option<arrayvec::ArrayVec<_, N>>>()?.into_inner().ok()
+    }
+
+    /// Allocates the result of `operator`, and runs it.
+    fn make(
+        &self,
+        channels_last: bool,
+        operator: impl Fn(&Context, &mut TensorViewMut<'_>) -> laneops::Result<()>,
+    ) -> Option<Tensor> {
+        let wanted = shape::of(None, |out| operator(self.context, out)).ok()?;
+        self.fill(wanted.dtype(), wanted.sizes(), channels_last, |out| {
+            operator(self.context, out).ok()
+        })
+    }
+
+    fn fill(
+        &self,
+        dtype: DType,
+        sizes: &[usize],
+        channels_last: bool,
+        write: impl FnOnce(&mut TensorViewMut<'_>) -> Option<()>,
+    ) -> Option<Tensor> {
+        let bytes = sizes.iter().try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size));
+        bytes.filter(|bytes| (1..=self.context.allocation_limit()).contains(bytes))?;
+        let strides = dense_strides(sizes, channels_last);
+        let (tensor, data) = Native::get().empty(dtype, sizes, &strides)?;
+        // SAFETY: the memory has just been allocated with this layout.
+        let out = unsafe { TensorViewMut::from_raw_parts(data, dtype, sizes, Some(&strides)) };
+        write(&mut out.ok()?)?;
+        Some(tensor)
+    }
+}
+
+fn copy(call: &Call<'_>, target: &Tensor, source: &Tensor) -> Option<()> {
+    (target.numel() >= call.fewest_elements && !target.is_lazy()).then_some(())?;
+    // Between contiguous tensors, PyTorch copies and makes or reads an `f16` at the memory limit.
+    let is_at_the_limit = || {
+        let dtypes = [target, source].map(Tensor::dtype);
+        let is_plain = dtypes[0] == dtypes[1]
+            || dtypes.contains(&Some(DType::F32)) && dtypes.contains(&Some(DType::F16));
+        is_plain
+            && target.is_contiguous()
+            && source.is_contiguous()
+            && target.numel() == source.numel()
+    };
+    call.pays(|| !is_at_the_limit()).then_some(())?;
+    // Asking to write may move a tensor's memory, so the source is looked at afterwards.
+    // SAFETY: it is a CPU tensor that this call is to write. `copy_out` refuses an overlap.
+    let (mut out, x) = (unsafe { target.view_mut() }?, call.view(source)?);
+    let is_exact = match (x.dtype(), out.dtype()) {
+        // PyTorch copies equal layouts as fast as anyone can.
+        (from, to) if from == to => x.strides() != out.strides() || x.sizes() != out.sizes(),
+        // Out of range, what PyTorch makes of a float depends on the CPU.
+        (from, to) if from.is_float() && !to.is_float() => to == DType::Bool,
+        // So does whether it rounds a wide number once or twice.
+        (from, DType::F16 | DType::BF16) => from.size() < 4 || from == DType::F32,
+        _ => true,
+    };
+    (is_exact && x.rank() <= out.rank())
+        .then(|| laneops::copy_out(call.context, &x, &mut out).ok())?
+}
+
+fn pair(numbers: &[i64]) -> Option<[usize; 2]> {
+    match *numbers {
+        [both] => pair(&[both, both]),
+        [height, width] => {
+            Some([u16::try_from(height).ok()?.into(), u16::try_from(width).ok()?.into()])
+        }
+        _ => None,
+    }
+}
+
+/// PyTorch's kernels round the source's index in several ways, which agree on powers of two.
+fn upsample(
+    call: &Call<'_>,
+    x: &TensorView<'_>,
+    size: &[i64],
+    scales: [Option<f64>; 2],
+) -> Option<Tensor> {
+    let (&[_, _, height, width], size) = (x.sizes(), pair(size).filter(|_| size.len() == 2)?)
+    else {
+        return None;
+    };
+    let is_exact = |dim: usize, len: usize| {
+        let factor = size[dim] / len;
+        factor * len == size[dim]
+            && factor.is_power_of_two()
+            && scales[dim].is_none_or(|scale| scale == factor as f64)
+    };
+    (is_exact(0, height) && is_exact(1, width) && (x.dtype().is_float() || x.dtype() == DType::U8))
+        .then_some(())?;
+    call.make(suggests_channels_last(x), |context, out| {
+        laneops::upsample_nearest2d_out(context, x, Resize::To(size), out)
+    })
+}
+
+fn max_pool(call: &Call<'_>, x: &TensorView<'_>, pooling: &Pooling) -> Option<[Tensor; 2]> {
+    // A dilated window may hold only padding, for which PyTorch's layouts give different indices.
+    (matches!(x.rank(), 3 | 4) && x.dtype().is_float() && pooling.dilation == [1, 1])
+        .then_some(())?;
+    let wanted =
+        shape::of(None, |out| laneops::max_pool2d_out(call.context, x, pooling, out)).ok()?;
+    let (sizes, channels_last, mut indices) = (wanted.sizes(), suggests_channels_last(x), None);
+    let maxima = call.fill(x.dtype(), sizes, channels_last, |out| {
+        let write = |indices: &mut TensorViewMut<'_>| {
+            laneops::max_pool2d_with_indices_out(call.context, x, pooling, out, indices).ok()
+        };
+        indices = call.fill(DType::I64, sizes, channels_last, write);
+        Some(())
+    })?;
+    Some([maxima, indices?])
+}

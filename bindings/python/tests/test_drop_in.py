@@ -1,0 +1,178 @@
+"""With `laneops.torch` on, PyTorch gives the same bits, strides and errors."""
+
+import subprocess
+import sys
+
+import laneops.torch
+import pytest
+import torch
+from torch import nn
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_leaves
+
+# Each of PyTorch's own lists of samples, and the replaced operator that it must reach.
+REACHES = {
+    **dict.fromkeys(
+        "to contiguous clone float half bool long roll repeat constant_pad_nd".split(), "copy_"
+    ),
+    **{name: f"{name}.Tensor" for name in "eq ne lt le gt ge".split()},
+    **{name: name for name in ["cat", "index_select"]},
+    **{f"nn.functional.{name}": name for name in ["pixel_shuffle", "pixel_unshuffle"]},
+    **{name: f"{name}.dim" for name in ["any", "all"]},
+    "roll": "cat",
+    "stack": "cat",
+    "where": "where.self",
+    "repeat_interleave": "repeat_interleave.Tensor",
+    "nn.functional.max_pool2d": "max_pool2d_with_indices",
+    "nn.functional.upsample_nearest": None,
+    "nn.functional.interpolate": None,
+}
+DTYPES = [
+    torch.bool,
+    torch.uint8,
+    torch.int64,
+    torch.half,
+    torch.bfloat16,
+    torch.float32,
+    torch.float64,
+    torch.complex64,
+]
+
+
+def outcome(function, *arguments, **keywords):
+    try:
+        results = tree_leaves(function(*arguments, **keywords))
+    except Exception as error:
+        return type(error), str(error).partition("\n")[0]
+    # A NaN out of a cast may have another payload.
+    plain = [r.where(r == r, torch.nan) if r.is_floating_point() else r for r in results]
+    values = [r.resolve_conj().resolve_neg().contiguous().reshape(-1).clone() for r in plain]
+    return [
+        (r.dtype, r.shape, r.stride(), v.as_strided(v.shape, [1]).view(torch.uint8).tolist())
+        for r, v in zip(results, values, strict=True)
+    ]
+
+
+def assert_unchanged(function, *arguments, **keywords):
+    expected = outcome(function, *arguments, **keywords)
+
+    def switched(*arguments, **keywords):
+        with laneops.torch.enable(fewest_elements=0):
+            return function(*arguments, **keywords)
+
+    assert outcome(switched, *arguments, **keywords) == expected, (arguments, keywords)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "info", [info for info in op_db if info.name in REACHES], ids=lambda info: info.full_name
+)
+def test_pytorchs_own_samples(info):
+    laneops.torch.stats(reset=True)
+    samples = (
+        [error.sample_input for error in info.error_inputs("cpu")] if info.error_inputs_func else []
+    )
+    for dtype in filter(info.supported_dtypes("cpu").__contains__, DTYPES):
+        samples += info.sample_inputs("cpu", dtype)
+        samples += info.reference_inputs("cpu", dtype) if dtype == torch.float32 else []
+    for sample in samples[:: len(samples) // 1500 + 1]:
+        for variant in (sample, sample.noncontiguous()):
+            assert_unchanged(info.op, variant.input, *variant.args, **variant.kwargs)
+    assert REACHES[info.name] is None or laneops.torch.stats()[REACHES[info.name]].served > 0
+
+
+@pytest.mark.parametrize(
+    "sizes", [(2, 8, 6, 10), (1, 4, 1, 1), (1, 1, 6, 4), (3, 4, 2, 1), (1, 20, 40, 36)]
+)
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1), (3, 1, 0, 2)])
+def test_layouts_and_special_values(sizes, order):
+    x = torch.empty_permuted(sizes, order).copy_(torch.randn(sizes).round())
+    x[x == 2], x[x == -1] = torch.nan, -torch.inf
+    laneops.torch.stats(reset=True)
+    for function in [
+        nn.PixelShuffle(2),
+        nn.PixelUnshuffle(2),
+        nn.Upsample(scale_factor=2),
+        nn.Upsample(size=(4 * sizes[2], sizes[3])),
+        nn.MaxPool2d(3, 2, 1, return_indices=True),
+        nn.MaxPool2d(2, ceil_mode=True, return_indices=True),
+        lambda x: torch.cat([x, x], 1),
+        lambda x: torch.cat([x, x.contiguous()], 3),
+        lambda x: torch.where(x[:, :1] > x, x, x[..., :1]),
+        lambda x: (
+            x.any(),
+            x.all(1, keepdim=True),
+            x.half(),
+            x * 2,
+            x.index_select(2, torch.tensor([0])),
+        ),
+        lambda x: torch._neg_view(x).contiguous().clone(),
+        lambda x: torch.zeros(sizes).copy_(torch._efficientzerotensor(sizes)),
+    ]:
+        assert_unchanged(function, x)
+    assert laneops.torch.stats()["upsample_nearest2d"].served == 2
+
+
+def test_a_thread_that_flushes_subnormals_gets_pytorchs_answer():
+    x = torch.full([1000], 1e-42)
+    torch.set_flush_denormal(True)
+    try:
+        assert_unchanged(lambda: (x.any(), x > x * 0))
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def test_backward_passes_are_unchanged():
+    model = nn.Sequential(
+        nn.Conv2d(3, 8, 3), nn.MaxPool2d(2), nn.PixelShuffle(2), nn.Upsample(scale_factor=2)
+    )
+    x = torch.rand(2, 3, 66, 66, requires_grad=True)
+    laneops.torch.stats(reset=True)
+    assert_unchanged(lambda: torch.autograd.grad(model(x).mT.contiguous().square().sum(), x))
+    assert len([calls for calls in laneops.torch.stats().values() if calls.served]) >= 4
+
+
+def test_pytorchs_threads_share_large_calls():
+    x = torch.rand(4, 64, 100, 100)
+    torch.set_num_threads(2)
+    assert_unchanged(lambda: nn.functional.max_pool2d(x, 3).sum((2, 3)))
+    with laneops.torch.enable():
+        assert laneops.explain(lambda: x.mT.contiguous()).strategy == "transpose"
+
+
+def test_the_switch_nests_and_undoes_itself():
+    laneops.torch.stats(reset=True)
+    with laneops.torch.enable():
+        with laneops.torch.enable():
+            torch.ones(4, 2).any()
+        assert laneops.torch.is_enabled()
+        torch.ones(4000).any()
+    torch.ones(4000).any()
+    assert not laneops.torch.is_enabled() and laneops.torch.stats()["any"] == (1, 1)
+
+
+def test_it_is_silent_and_leaks_no_tensor():
+    program = """import laneops, torch, weakref
+laneops.torch.enable()
+for size in (4, 400):
+    x = torch.rand(1, 4, size, size)
+    results = [torch.cat([x, x]), torch.cat([x, x.double()])]
+    results += [x.mT.contiguous(), torch.max_pool2d(x, 2)]
+    watched = [weakref.ref(tensor.untyped_storage()) for tensor in (x, *results)]
+    del x, results
+    assert not any(reference() is not None for reference in watched)"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr) == (0, "")
+
+
+def test_a_pytorch_that_does_not_fit_is_an_error():
+    program = """import torch
+torch.__file__ = "/nowhere/torch/__init__.py"
+import laneops
+assert laneops.flip(laneops.full(2, 1.5, out=torch.zeros(2)), 0).tolist() == [1.5, 1.5]
+try:
+    laneops.torch.enable()
+except RuntimeError as error:
+    print(error, laneops.torch.is_enabled())"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert "does not fit PyTorch" in printed and printed.endswith("False\n")
