@@ -48,15 +48,18 @@ static void complex_tensors_go_to_the_stock_kernel() {
   REQUIRE(moved[2] == 4 && laneops_executorch_calls_handed_over("aten::permute_copy.out") == 1);
 }
 
-static void a_full_registry_is_an_error() {
+static void installing_needs_no_room() {
   static std::deque<std::string> names;
   while (runtime::get_registered_kernels().size() < LANEOPS_EXECUTORCH_REGISTRY_CAPACITY - 5) {
     names.push_back("filler::" + std::to_string(names.size()));
     REQUIRE(runtime::register_kernel(
                 runtime::Kernel(names.back().c_str(), ours("aten::full.out"))) == Error::Ok);
   }
-  REQUIRE(laneops_executorch_install(0) ==
-          static_cast<uint32_t>(Error::RegistrationExceedingMaxKernels));
+  const OpFunction before = stock("aten::where.self_out");
+  REQUIRE(laneops_executorch_install(0) == 0);
+  REQUIRE(stock("aten::where.self_out") == ours("aten::where.self_out"));
+  laneops_executorch_uninstall();
+  REQUIRE(stock("aten::where.self_out") == before && before != ours("aten::where.self_out"));
   REQUIRE(runtime::get_registered_kernels().size() == LANEOPS_EXECUTORCH_REGISTRY_CAPACITY - 5);
 }
 
@@ -66,5 +69,5 @@ int main(int count, char **paths) {
   for (int i = 1; i < count; i++) one_method_gives_the_stock_bytes(paths[i]);
   errors_reach_the_kernel_context();
   complex_tensors_go_to_the_stock_kernel();
-  a_full_registry_is_an_error();
+  installing_needs_no_room();
 }

@@ -65,4 +65,7 @@ def test_random_operators(tmp_path, run_on_laneops):
 
 
 def test_from_cpp(exported):
-    assert subprocess.run([BUILD / "kernel_tests", *exported.values()]).returncode == 0
+    ran = subprocess.run(
+        [BUILD / "kernel_tests", *exported.values()], capture_output=True, text=True
+    )
+    assert ran.returncode == 0 and "not found" not in ran.stderr, ran.stderr
