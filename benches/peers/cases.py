@@ -3,9 +3,11 @@
 import argparse
 import json
 import math
-from collections.abc import Iterator, Sequence
+import statistics
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from time import perf_counter_ns, sleep
 from typing import Any
 
 import tomllib
@@ -18,10 +20,36 @@ DTYPES = {
     **{f"i{bits}": getattr(torch, f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"f{bits}": getattr(torch, f"float{bits}") for bits in (16, 32, 64)},
     "bf16": torch.bfloat16,
+    "f8e4m3fn": torch.float8_e4m3fn,
 }
-MAKERS = ("full", "rand", "randn", "randint")
+MAKERS = ("full", "rand", "randn", "randint", "exponential")
 
 Row = tuple[str, float, Sequence[float | None]]
+
+
+def dtype_of(name: str) -> torch.dtype:
+    dtype: torch.dtype = DTYPES.get(name.lower()) or getattr(torch, name.lower())
+    return dtype
+
+
+def laid_out(keys: dict[str, Any], values: torch.Tensor) -> torch.Tensor:
+    """`values` with the layout that `keys` ask for. PyTorch has no negative strides."""
+    if "strides" not in keys:
+        last = keys.get("layout") == "channels_last"
+        return values.contiguous(
+            memory_format=torch.channels_last if last else torch.contiguous_format
+        )
+    strides = [abs(stride) for stride in keys["strides"]]
+    span = 1 + sum((size - 1) * stride for size, stride in zip(values.shape, strides, strict=True))
+    memory = torch.zeros(span + max(strides), dtype=values.dtype)
+    return memory.as_strided(values.shape, strides).copy_(values)
+
+
+def tensor(keys: dict[str, Any], below: int = 100) -> torch.Tensor:
+    dtype = dtype_of(keys["dtype"])
+    return laid_out(
+        keys, torch.randint(2 if dtype == torch.bool else below, keys["shape"]).to(dtype)
+    )
 
 
 @dataclass
@@ -32,9 +60,7 @@ class Case:
 
     @property
     def dtype(self) -> torch.dtype:
-        name = self.keys["dtype"].lower()
-        dtype: torch.dtype = DTYPES.get(name) or getattr(torch, name)
-        return dtype
+        return dtype_of(self.keys["dtype"])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -43,10 +69,6 @@ class Case:
     @property
     def channels_last(self) -> bool:
         return self.keys.get("layout") == "channels_last"
-
-    def laid_out(self, tensor: torch.Tensor) -> torch.Tensor:
-        layout = torch.channels_last if self.channels_last else torch.contiguous_format
-        return tensor.contiguous(memory_format=layout)
 
     def counts(self, length: int) -> torch.Tensor:
         low, high = self.keys["counts"]
@@ -60,9 +82,52 @@ class Case:
             values = self.counts(self.shape[0])
         elif self.operator == "all_finite":
             values = torch.where(chosen, 1.0, torch.nan)
+        elif self.operator in ("any", "all"):
+            values = chosen
+        elif self.operator in ("tensor_to_image", "multinomial"):
+            values = torch.rand(self.shape)
         else:
-            values = chosen if self.operator in ("any", "all") else torch.randint(100, self.shape)
-        return self.laid_out(values.to(self.dtype))
+            return tensor(self.keys, self.keys.get("weight", {"shape": [100]})["shape"][0])
+        return laid_out(self.keys, values.to(self.dtype))
+
+    def arguments(self, x: torch.Tensor) -> dict[str, Any]:
+        """The keys that are arguments of the operator, with tensors in place of their tables."""
+        own = ("dtype", "shape", "layout", "strides", "out", "to", "calls", "density")
+        below = {"index": x.shape[self.keys["dim"]]} if "index" in self.keys else {}
+        return {
+            key: tensor(value, below.get(key, 100)) if isinstance(value, dict) else value
+            for key, value in self.keys.items()
+            if key not in own
+        }
+
+    def out(self, like: torch.Tensor) -> torch.Tensor:
+        """A buffer for a result `like` this, as the case asks for it."""
+        keys = self.keys.get("out", {})
+        out = torch.zeros_like(like, dtype=dtype_of(keys["dtype"]) if "dtype" in keys else None)
+        if "to" in self.keys:
+            out = out.new_zeros(self.keys["to"])
+        return laid_out(keys, out) if keys.keys() & {"strides", "layout"} else out
+
+
+def medians(
+    calls: Sequence[Callable[[], Any]], threads: int, rounds: int = 7, turn_ns: int = 8_000_000
+) -> list[float]:
+    """The nanoseconds of each call. They take turns, so that a noisy machine slows them alike."""
+    samples: list[list[float]] = [[] for _ in calls]
+    for _ in range(rounds):
+        for call, times in zip(calls, samples, strict=True):
+            # The last contestant's workers may still be spinning.
+            sleep(0.02 if threads > 1 else 0)
+            start, warm_calls = perf_counter_ns(), 0
+            while perf_counter_ns() - start < turn_ns / 2:
+                call()
+                warm_calls += 1
+            batch, start = range(warm_calls // 300 + 1), perf_counter_ns()
+            while (sample := perf_counter_ns()) - start < turn_ns:
+                for _ in batch:
+                    call()
+                times.append((perf_counter_ns() - sample) / len(batch))
+    return [round(statistics.median(times), 1) for times in samples]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -99,12 +99,6 @@ int main() {
   for (std::string line, name; std::getline(std::cin, line);) {
     std::istringstream words(line);
     words >> name;
-    if (name == "model") {
-      words >> name;
-      Model fast(name, true), plain(name, false);
-      race({[&] { fast.forward(); }, [&] { plain.forward(); }});
-    } else {
-      race_kernel(name, words);
-    }
+    race_kernel(name, words);
   }
 }

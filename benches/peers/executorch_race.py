@@ -1,10 +1,9 @@
-"""Hands the workloads and the test models to the C++ race against ExecuTorch's own kernels."""
+"""Hands the workloads to the C++ race against ExecuTorch's own kernels."""
 
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 
 import cases
@@ -66,24 +65,17 @@ def describe(case: cases.Case, folder: Path) -> str | None:
 def main() -> None:
     parser = cases.parser(__doc__)
     parser.add_argument("--program", type=Path, required=True, help="the built executorch_race")
-    parser.add_argument("--models", action="store_true", help="race whole models instead")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        if options.models:
-            sys.path.append(str(cases.ROOT / "bindings/executorch/tests"))
-            models = import_module("models").MODELS.items()
-            lines = {key: f"model {model.export(Path(name, key))}" for key, model in models}
-        else:
-            chosen = [*cases.load(options.workloads, options.filter)]
-            chosen += cases.load(cases.ROOT / "benches/odd-shapes.toml", "permute_copy")
-            lines = {case.name: line for case in chosen if (line := describe(case, Path(name)))}
+        chosen = cases.load(options.workloads, options.filter)
+        lines = {case.name: line for case in chosen if (line := describe(case, Path(name)))}
         printed = subprocess.check_output(
             [options.program], input="\n".join(lines.values()), text=True
         )
     times = [[float(time) for time in line.split()] for line in printed.splitlines()]
     cases.finish(
         options.out,
-        f"ExecuTorch's {'models, end to end' if options.models else 'kernels'}, one thread",
+        "ExecuTorch's kernels, one thread",
         "Medians from C++, taking turns in one process, through ExecuTorch's boxed calls. The peer "
         "is the wheel's optimized kernel library.",
         [f"ExecuTorch {metadata.version('executorch')}"],
