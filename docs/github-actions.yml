@@ -1,7 +1,8 @@
-# Gates your own workloads whenever the laneops that you ship changes.
+# Gates the laneops that your project locks, on the calls that it makes.
 #
-# It expects laneops as a submodule in third_party/laneops, your cases in perf/workloads.toml, and
-# baselines in perf/baselines from `gate --update` with the same compiler.
+# It expects a recording in perf/calls.toml, and baselines in perf/baselines from `gate --update`
+# with the same compiler. In a Python project, install your requirements instead of the tool, and
+# run `python -m laneops gate`.
 name: laneops gate
 on: pull_request
 permissions:
@@ -12,19 +13,20 @@ jobs:
     runs-on: ubuntu-24.04
     env:
       RUSTUP_TOOLCHAIN: 1.95.0
-      GATE: >-
-        cargo run --release --manifest-path third_party/laneops/Cargo.toml -p laneops-perf --
-        gate --workloads perf/workloads.toml
+      # Not every runner has AVX-512, so this names a backend that all of them have.
+      GATE: laneops-perf gate --workloads perf/calls.toml --backend avx2
     steps:
       - uses: actions/checkout@v4
         with:
-          submodules: true
           fetch-depth: 0
-      - name: Install the compiler and valgrind
+      - name: Install the compiler, valgrind and the tool of the locked laneops
         run: |
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
           sudo apt-get update && sudo apt-get install -y valgrind
+          manifest=$(cargo metadata --locked --format-version 1 |
+            jq -r '.packages[] | select(.name == "laneops").manifest_path')
+          cargo install --path "$(dirname "$manifest")/perf" --target-dir target/tool
       - name: Compare instruction counts with the baselines
         run: $GATE --baselines perf/baselines
-      - name: Compare time with the base branch's laneops
-        run: $GATE --against "$(git rev-parse "origin/$GITHUB_BASE_REF:third_party/laneops")"
+      - name: Compare time with the base branch
+        run: $GATE --against "origin/$GITHUB_BASE_REF"
