@@ -33,4 +33,4 @@ mod masks;
 mod moves;
 mod status;
 
-pub use context::with_foreign_threads;
+pub use context::{laneops_context_num_threads, with_foreign_threads};

@@ -10,3 +10,6 @@ target_link_libraries(api laneops::static)
 add_executable(dlpack_layout dlpack_layout.cpp)
 set_target_properties(dlpack_layout PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_link_libraries(dlpack_layout laneops::laneops)
+
+add_executable(no_threads no_threads.c)
+target_link_libraries(no_threads laneops::laneops)

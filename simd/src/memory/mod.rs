@@ -135,7 +135,20 @@ impl<'a> Target<'a> {
         front
     }
 
-    /// The `len` bytes from `at`. Panics if they reach outside.
+    /// The `len` bytes from `at`, to write. Panics if they reach outside.
+    ///
+    /// ```
+    /// let mut memory = [0; 4];
+    /// laneops_simd::Target::new(&mut memory).bytes(1, 2).copy_from(&[7, 8]);
+    /// assert_eq!(memory, [0, 7, 8, 0]);
+    /// ```
+    ///
+    /// They may be uninitialised, so they are not lent as a slice of bytes:
+    ///
+    /// ```compile_fail,E0308
+    /// let mut memory = [0; 4];
+    /// let _: &mut [u8] = laneops_simd::Target::new(&mut memory).bytes(1, 2);
+    /// ```
     #[inline(always)]
     pub fn bytes(&mut self, at: usize, len: usize) -> &mut Out {
         self.reborrow().into_bytes(at, len)
