@@ -212,8 +212,9 @@ impl Sides<'_> {
             Strategy::Deinterleave { columns, len } => {
                 kernels.deinterleave(self.at(all), width(), columns, *len)
             }
-            Strategy::Transpose { tile, rows, columns, by_source } => {
-                tiles::for_each_start(&plan.nest, tile, run, |starts| {
+            Strategy::Transpose { tile, last_tile, rows, columns, by_source } => {
+                tiles::for_each_start_or_end(&plan.nest, tile, last_tile, run, |starts, ends| {
+                    let (rows, columns) = (rows.offsets(ends), columns.offsets(ends));
                     let mut order = NestBuf::at(starts.source, starts.target);
                     order.extend(starts.axes);
                     if *by_source {

@@ -138,11 +138,13 @@ fn a_transpose_takes_whole_cache_lines() {
             &[(rows, columns as isize, 1), (columns, 1, rows as isize)],
         );
         let Strategy::Transpose { rows, columns, .. } = plan.strategy else { panic!("{plan:?}") };
-        [rows.len(), columns.len()]
+        [rows.offsets(0), columns.offsets(0), columns.offsets(u32::MAX)].map(<[_]>::len)
     };
-    assert_eq!(sides(false, 197, 192), [197, 192]);
-    assert_eq!(sides(false, 1024, 1000), [256, 144]);
-    assert_eq!(sides(true, 1024, 1024), [16, 256]);
+    assert_eq!(sides(false, 197, 192)[..2], [197, 192]);
+    assert_eq!(sides(false, 1024, 1000), [512, 512, 488]);
+    assert_eq!(sides(false, 520, 1030), [272, 352, 326]);
+    assert_eq!(sides(false, 64, 512 * 40 - 511), [64, 512, 16], "a sliver grows to a line");
+    assert_eq!(sides(true, 1024, 1024)[..2], [16, 512]);
 }
 
 #[test]
@@ -387,6 +389,8 @@ fn a_table_takes_the_tile_that_costs_least() {
     let reversed: Loops<'_> = &[(3, -1, 1), (9000, 3, 3)];
     assert_eq!(plan(AVX512, 1, reversed), ("1 chunks from 1 windows".into(), 63));
     assert_eq!(plan(AVX2, 1, reversed).1, 96);
+    let mirrored: Loops<'_> = &[(3, 1, 1), (9000, -3, 3)];
+    assert_eq!(plan(AVX2, 1, mirrored).1, -96, "the source is read forwards");
     // A loop of less than two tiles is taken whole, since its tiles would mostly overlap.
     let rows = |len: isize| {
         let loops = [(len as usize, -1, 1), (9000, len, len)];

@@ -41,6 +41,18 @@ pub(crate) fn for_each_start(
     size: usize,
     mut visit: impl FnMut(Nest<'_>),
 ) {
+    for_each_start_or_end(nest, tile, tile, size, |starts, _| visit(starts));
+}
+
+/// Likewise where a loop that is not a whole number of tiles long ends with a tile as long as in
+/// `last_tile`. `visit` also gets the loops that stand at such an end, as a set of bits.
+pub(crate) fn for_each_start_or_end(
+    nest: &NestBuf,
+    tile: &Tile,
+    last_tile: &Tile,
+    size: usize,
+    mut visit: impl FnMut(Nest<'_>, u32),
+) {
     let axes = nest.axes();
     let ragged: u32 =
         (0..axes.len()).filter(|&i| !axes[i].len.is_multiple_of(tile[i])).map(|i| 1 << i).sum();
@@ -51,13 +63,13 @@ pub(crate) fn for_each_start(
             let mut starts = NestBuf::at(outer.source, outer.target);
             for (i, &axis) in axes[..inner].iter().enumerate() {
                 if last >> i & 1 == 1 {
-                    starts.advance(axis, axis.len - tile[i]);
+                    starts.advance(axis, axis.len - last_tile[i]);
                 } else {
                     push_tiles(&mut starts, axis, tile[i]);
                 }
             }
             starts.extend(outer.axes());
-            visit(starts.as_nest());
+            visit(starts.as_nest(), last);
             last = last.wrapping_sub(ragged) & ragged;
             if last == 0 {
                 return;

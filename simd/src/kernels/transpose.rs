@@ -5,9 +5,13 @@
 //! a power of two apart evict each other. A tile is transposed in two stages: first the `L` by `L`
 //! squares within blocks, and then the blocks themselves.
 //!
+//! Where a line is two vectors, such a tile does not fit the registers. A plain matrix whose rows do
+//! not evict each other goes in narrower bands instead, which do fit, and need no lists of offsets.
+//!
 //! A smaller transpose goes in squares of `L`, one to each block of a vector.
 
 use super::overlapping;
+use crate::memory::{Strided, UpTo};
 use crate::vector::interleave::transpose_in_blocks;
 use crate::vector::{MAX_BLOCKS, Simd, each_position, vectorize, vectors};
 use crate::{BLOCK, CACHE_LINE, Stores, Transfer};
@@ -26,6 +30,12 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     if const { S::BLOCKS > 1 } && shortest * W >= CACHE_LINE {
         if const { S::STREAMS } && transfer.streams_whole_lines(columns, rows.len() * W) {
             line_tiles::<S, W, L, true>(s, transfer, rows, columns);
+        } else if const { S::BLOCKS == 2 && W > 1 }
+            && let Some(rows) = Strided::matching(rows)
+            && let Some(columns) = Strided::matching(columns)
+            && stays_cached(rows.step, CACHE_LINE / W)
+        {
+            bands::<S, W, L>(s, transfer, rows, columns);
         } else {
             line_tiles::<S, W, L, false>(s, transfer, rows, columns);
         }
@@ -111,6 +121,51 @@ fn line_tiles<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
             });
         });
         s.fence(stores);
+    });
+}
+
+/// Whether the first-level cache can hold a line of each of `count` rows that are `step` apart.
+/// Lines compete for its ways if their addresses are equal modulo the size of a way.
+fn stays_cached(step: isize, count: usize) -> bool {
+    const WAYS: usize = 8;
+    const WAY_BYTES: usize = 4096;
+    let is_near_first = |row: &usize| {
+        row.wrapping_mul(step as usize).wrapping_add(CACHE_LINE - 1) % WAY_BYTES
+            < 2 * CACHE_LINE - 1
+    };
+    (0..count).filter(is_near_first).count() <= WAYS
+}
+
+/// Takes a band of rows from left to right, `L` columns at a time. That makes one cache line of
+/// each of `L` runs, from vectors of two blocks.
+fn bands<S: Simd, const W: usize, const L: usize>(
+    s: S,
+    transfer: Transfer<'_>,
+    rows: Strided,
+    columns: Strided,
+) {
+    vectorize!(s, {
+        let (height, last) = (CACHE_LINE / W, columns.len - L);
+        let reads = ((rows, UpTo { last, step: W }), BLOCK);
+        let writes = ((UpTo { last: rows.len - height, step: W }, columns), CACHE_LINE);
+        each_position!(transfer, reads, writes, |source, target| {
+            overlapping!(row in rows.len, by height, {
+                let (band, mut lines) = (source.band(row, height), target.at(row));
+                overlapping!(column in columns.len, by L, {
+                    let mut tiles = [[s.splat(0); L]; 2];
+                    for vector in 0..2 {
+                        let loaded = vectors!(s, |i| {
+                            s.load_blocks(|block| band.get(((2 * vector + block) * L + i, column)))
+                        });
+                        tiles[vector] = transpose_in_blocks::<S, W, L>(s, loaded);
+                    }
+                    let mut lines = lines.part(column, L);
+                    for i in 0..L {
+                        s.store_all(Stores::Cached, [tiles[0][i], tiles[1][i]], lines.get(i));
+                    }
+                });
+            });
+        });
     });
 }
 

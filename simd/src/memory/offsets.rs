@@ -53,6 +53,12 @@ impl Strided {
     /// Zero alone.
     pub(crate) const ONE: Self = Self { len: 1, step: 0 };
 
+    /// The same as `offsets`, if those are evenly spaced from zero.
+    pub(crate) fn matching(offsets: &[isize]) -> Option<Self> {
+        let even = Self { len: offsets.len(), step: *offsets.get(1)? };
+        offsets.iter().enumerate().all(|(i, &offset)| offset == even.extrapolate(i)).then_some(even)
+    }
+
     /// The offset that `index` would have, even past the last.
     #[inline(always)]
     pub(super) fn extrapolate(self, index: usize) -> isize {

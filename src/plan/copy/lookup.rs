@@ -77,12 +77,17 @@ pub(super) fn lookup(
             .step_by(if table.entries().has_few_lookups() { 1 } else { TILES_AT_ONCE })
             .min_by_key(|&len| axis.len.div_ceil(len * tile[index]) * (len + 2))?,
     };
-    let along = Axis {
+    let mut along = Axis {
         len: len.max(TILES_AT_ONCE),
         source: axis.source * tile[index] as isize,
         target: axis.target * tile[index] as isize,
     };
     tile[index] *= along.len;
+    // Loads that run backwards stall for longer than stores do. With masks, both are prefetched.
+    if along.source < 0 && !capabilities.masks {
+        nest.advance(along, along.len - 1);
+        along = Axis { source: -along.source, target: -along.target, ..along };
+    }
     nest.source = nest.source.wrapping_add_signed(table.start_at_lowest_window());
     Some(Strategy::Lookup { tile, along })
 }

@@ -75,7 +75,7 @@ pub(crate) enum Strategy {
     /// The inverse of interleaving.
     Deinterleave { columns: Ways, len: usize },
     /// Transposes each tile. With `by_source`, the tiles are taken in the source's order.
-    Transpose { tile: Tile, rows: Lines, columns: Lines, by_source: bool },
+    Transpose { tile: Tile, last_tile: Tile, rows: Lines, columns: Lines, by_source: bool },
     /// Rearranges each tile by the table. A tile here is several of the table's, `along` a loop.
     Lookup { tile: Tile, along: Axis },
 }

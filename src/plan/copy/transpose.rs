@@ -12,11 +12,25 @@ use super::{Conditions, Strategy};
 use crate::plan::tiles::{self, Tile};
 use crate::plan::{NestBuf, source_step, target_step};
 
-/// The most rows or columns in a tile.
-const MAX_LINES: usize = 256;
+/// The most rows or columns in a tile. Long runs give the hardware's prefetchers time to start.
+const MAX_LINES: usize = 512;
 
-/// The offsets of rows or of columns.
-pub(crate) type Lines = ArrayVec<isize, MAX_LINES>;
+/// The rows or the columns of a tile.
+#[derive(Debug)]
+pub(crate) struct Lines {
+    offsets: ArrayVec<isize, MAX_LINES>,
+    /// The outermost loop that they come from, the only one that a tile may not take whole.
+    cut: usize,
+    /// How many there are in that loop's last tile.
+    in_last: usize,
+}
+
+impl Lines {
+    /// Their offsets in a tile that stands at the `ends` of some loops, a set of bits.
+    pub(crate) fn offsets(&self, ends: u32) -> &[isize] {
+        if ends >> self.cut & 1 == 1 { &self.offsets[..self.in_last] } else { &self.offsets }
+    }
+}
 
 /// The innermost loop of `nest` is adjacent in the target.
 pub(super) fn transpose(nest: &NestBuf, conditions: Conditions) -> Option<Strategy> {
@@ -26,48 +40,47 @@ pub(super) fn transpose(nest: &NestBuf, conditions: Conditions) -> Option<Strate
     let by_source = conditions.streams(nest.outer(1).axes, &[], run);
     let most_rows = if by_source { line } else { MAX_LINES };
     // Columns may not take the innermost loop, which the rows start with.
-    let mut tile = tiles::SINGLE;
+    let [mut tile, mut last_tile] = [tiles::SINGLE; 2];
     tile[0] = 0;
-    let columns = take_lines(nest, &mut tile, size, source_step, target_step, side..=MAX_LINES);
+    let tiles = [&mut tile, &mut last_tile];
+    let columns = take_lines(nest, tiles, size, source_step, target_step, side..=MAX_LINES);
     tile[0] = 1;
-    let rows = take_lines(nest, &mut tile, size, target_step, source_step, 2 * side..=most_rows);
-    (rows.len() >= side && columns.len() >= side).then_some(Strategy::Transpose {
-        tile,
-        rows,
-        columns,
-        by_source,
-    })
+    let tiles = [&mut tile, &mut last_tile];
+    let rows = take_lines(nest, tiles, size, target_step, source_step, 2 * side..=most_rows);
+    let has_squares = rows.offsets.len() >= side && columns.offsets.len() >= side;
+    has_squares.then_some(Strategy::Transpose { tile, last_tile, rows, columns, by_source })
 }
 
-/// Adds free loops that are `adjacent` to the tile, until there are as many lines as `wanted`.
+/// Adds free loops that are `adjacent` to the tiles, until there are as many lines as `wanted`.
 fn take_lines(
     nest: &NestBuf,
-    tile: &mut Tile,
+    [tile, last_tile]: [&mut Tile; 2],
     size: usize,
     adjacent: fn(&Axis) -> isize,
     other: fn(&Axis) -> isize,
     wanted: RangeInclusive<usize>,
 ) -> Lines {
-    let mut lines = Lines::from_iter([0]);
+    let mut lines = Lines { offsets: ArrayVec::from_iter([0]), cut: 0, in_last: 1 };
+    let per_cache_line = CACHE_LINE / size;
     for index in tiles::chain(nest, size, adjacent) {
-        let (axis, count) = (nest.axis(index), lines.len());
+        let (axis, count) = (nest.axis(index), lines.offsets.len());
         if count >= *wanted.start() || tile[index] != 1 {
             break;
         }
+        // Every tile but the last takes whole cache lines, and the last takes at least one.
         let room = wanted.end() / count;
-        // Whole cache lines leave nothing to overlap but the very last tile. The least overlap
-        // wins.
-        let covered = |&len: &usize| axis.len.next_multiple_of(len);
-        let whole_lines =
-            (1..=room * size / CACHE_LINE).rev().map(|lines| lines * CACHE_LINE / size);
-        tile[index] = match axis.len <= room {
-            true => axis.len,
-            false => whole_lines.filter(|&len| 4 * len >= room).min_by_key(covered).unwrap_or(room),
+        let part = match room / per_cache_line * per_cache_line {
+            _ if axis.len <= room => axis.len,
+            0 => room,
+            most => tiles::even_part(axis.len, most).next_multiple_of(per_cache_line),
         };
-        for line in count..count * tile[index] {
-            lines.push(lines[line - count] + other(&axis));
+        let last = (axis.len % part).max(per_cache_line.div_ceil(count)).min(part);
+        (tile[index], last_tile[index]) = (part, last);
+        (lines.cut, lines.in_last) = (index, count * last);
+        for line in count..count * part {
+            lines.offsets.push(lines.offsets[line - count] + other(&axis));
         }
-        if tile[index] < axis.len {
+        if part < axis.len {
             break;
         }
     }

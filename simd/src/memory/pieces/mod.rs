@@ -122,6 +122,25 @@ impl<'t> Writes<'_, &'t [isize]> {
     }
 }
 
+impl<B: Offsets> Reads<'_, (Strided, B)> {
+    /// The pieces whose first index is one of the `count` from `first` on.
+    #[inline(always)]
+    pub(crate) fn band(self, first: usize, count: usize) -> Self {
+        let (start, rows) = self.offsets.0.part(&(first..first + count));
+        let position = self.position.wrapping_offset(start);
+        Self { position, offsets: (rows, self.offsets.1), ..self }
+    }
+}
+
+impl Writes<'_, Strided> {
+    /// The `count` pieces from `first` on.
+    #[inline(always)]
+    pub(crate) fn part(&mut self, first: usize, count: usize) -> Writes<'_, Strided> {
+        let (start, offsets) = self.offsets.part(&(first..first + count));
+        Writes { position: self.position.wrapping_offset(start), offsets, ..*self }
+    }
+}
+
 impl<'a> Source<'a> {
     /// The `len` bytes at each of the `offsets` from `at`. Panics if any reach outside.
     #[inline(always)]
