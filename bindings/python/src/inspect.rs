@@ -10,7 +10,7 @@ use pyo3::types::{PyDict, PyTuple};
 
 use crate::settings::{self, Settings};
 
-/// How some calls ran. It prints as the plan of each step. See `explain`.
+/// How some calls ran. It prints as one line, and its `repr` adds the plan of each step. See `explain`.
 #[pyclass(frozen, module = "laneops")]
 pub struct Explanation(laneops::Explanation);
 
@@ -40,8 +40,12 @@ impl Explanation {
         self.0.threads()
     }
 
-    fn __repr__(&self) -> String {
+    fn __str__(&self) -> String {
         self.0.to_string()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:#}", self.0)
     }
 }
 

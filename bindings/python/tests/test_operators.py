@@ -109,6 +109,7 @@ def test_explain():
     explained = laneops.explain(laneops.permute_copy, np.ones((300, 200), np.float32), (1, 0))
     assert (explained.strategy, explained.backend) == ("transpose", laneops.backend())
     assert not explained.streaming and explained.threads == 1 and "transpose" in str(explained)
+    assert repr(explained).startswith(f"{explained}\n  transpose: ")
 
 
 def test_a_recording_counts_calls(tmp_path):
