@@ -141,7 +141,7 @@ impl DType {
     /// Whether this is f16, bf16, f32 or f64.
     #[inline]
     pub const fn is_float(self) -> bool {
-        matches!(self.number(), Number::Float(_))
+        self.number().is_float()
     }
 
     /// Whether this is one of [`FLOAT8`](Self::FLOAT8).

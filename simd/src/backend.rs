@@ -54,6 +54,10 @@ pub trait Kernels: Sync {
     /// that are `step` apart in the target.
     fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize);
 
+    /// Fills `out` with the pieces of `table` that `indices` name. An index has `width` bytes, four
+    /// or eight, and a piece has `run`, a power of two up to a [`BLOCK`].
+    fn take(&self, table: &[u8], run: usize, indices: &[u8], width: Width, out: &mut Out);
+
     /// At each position, writes one element `count` times in a row.
     fn broadcast(&self, transfer: Transfer<'_>, width: Width, count: usize);
 

@@ -147,6 +147,12 @@ impl Number {
         }
     }
 
+    /// Whether it is one of the floats.
+    #[inline(always)]
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::Float(_))
+    }
+
     /// The bits of the least value, which for a float is minus infinity.
     pub const fn lowest(self) -> u64 {
         match self {

@@ -62,9 +62,19 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    /// Pushes each of some adjacent `indices`, of `W` bytes, times `step`.
-    pub(crate) fn push_indices<const W: usize>(&mut self, mut indices: &[[u8; W]], step: isize) {
-        let width = const { Width::of(W).unwrap() };
+    /// Pushes each of some adjacent `indices`, of `W` bytes, as an iteration of the loop `among`.
+    pub(crate) fn push_indices<const W: usize>(&mut self, mut indices: &[[u8; W]], among: Axis) {
+        let (width, step, run) = (const { Width::of(W).unwrap() }, among.source, self.run);
+        // Small slices that are adjacent on both sides cost less to move than to list.
+        let is_small = self.slice.axes().is_empty() && run.is_power_of_two() && run <= BLOCK;
+        if is_small && [step, self.step] == [run as isize; 2] {
+            self.flush();
+            self.engine.note("take", Stores::Cached, &run);
+            let table = self.source.bytes(self.slice.source, among.len * run);
+            let out = self.target.bytes(self.slice.target, indices.len() * run);
+            self.engine.kernels.take(table, run, indices.as_flattened(), width, out);
+            return self.advance(indices.len() as isize * self.step);
+        }
         while !indices.is_empty() {
             let batch;
             (batch, indices) =

@@ -1,6 +1,6 @@
 //! Takes the slices that indices name.
 
-use laneops_simd::Counts;
+use laneops_simd::{Axis, Counts};
 
 use super::{allocated, move_elements};
 use crate::context::Context;
@@ -272,8 +272,11 @@ fn gather_slab(
         places.push(len, indices.layout.step(of_indices), out.layout.step(dim + of_indices));
     }
     places.sort_by(crate::plan::target_step);
-    let (inner, step) =
-        (places.axis(0), if x.layout.sizes.is_empty() { 0 } else { x.layout.step(dim) });
+    let inner = places.axis(0);
+    let among = match x.layout.sizes.get(dim) {
+        Some(&len) => Axis { len, source: x.layout.step(dim), target: 0 },
+        None => Axis::ONCE,
+    };
     let mut gatherer =
         Gatherer::new(engine, x.source, out.target, slice, inner.target, x.layout.dtype.size())
             .writing(all_bytes);
@@ -282,11 +285,11 @@ fn gather_slab(
         gatherer.advance(place.wrapping_sub(reached) as isize);
         let adjacent = |size| indices.source.bytes(first, inner.len * size);
         match (indices.layout.dtype, inner.source) {
-            (DType::I32, 4) => gatherer.push_indices::<4>(adjacent(4).as_chunks().0, step),
-            (DType::I64, 8) => gatherer.push_indices::<8>(adjacent(8).as_chunks().0, step),
+            (DType::I32, 4) => gatherer.push_indices::<4>(adjacent(4).as_chunks().0, among),
+            (DType::I64, 8) => gatherer.push_indices::<8>(adjacent(8).as_chunks().0, among),
             _ => (0..inner.len as isize).for_each(|index| {
                 let at = first.wrapping_add_signed(index * inner.source);
-                gatherer.push(indices.integer_at(at) as isize * step);
+                gatherer.push(indices.integer_at(at) as isize * among.source);
             }),
         }
         gatherer.flush();

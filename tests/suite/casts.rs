@@ -248,6 +248,20 @@ fn views_are_checked() -> laneops::Result<()> {
     Ok(())
 }
 
+/// Zero times infinity is a NaN whose sign depends on the CPU, even from an integer.
+#[test]
+fn a_nan_made_from_an_integer_is_the_positive_quiet_one() {
+    let x = TensorView::new(&[0u8; 200], &[2, 100]).unwrap();
+    for [scale, bias] in [[[1.0, f32::INFINITY], [0.0; 2]], [[1.0; 2], [0.0, -f32::NAN]]] {
+        let [scale, bias] = [&scale, &bias].map(|rows| TensorView::new(rows, &[2, 1]).unwrap());
+        for context in CONTEXTS.iter() {
+            let y = laneops::convert(context, &x, DType::F32, &scale, &bias).unwrap();
+            let bits = y.as_slice::<f32>().unwrap().iter().map(|y| y.to_bits());
+            assert!(bits.eq([0, 0x7fc0_0000].into_iter().flat_map(|bits| [bits; 100])));
+        }
+    }
+}
+
 #[test]
 fn a_signalling_nan_converts_to_zero() -> laneops::Result<()> {
     let nans = [f32::from_bits(0xff81_419f); 100];

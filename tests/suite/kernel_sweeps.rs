@@ -65,6 +65,19 @@ fn every_length_of_a_moved_run() {
 }
 
 #[test]
+fn every_length_of_a_selected_run() {
+    for (run, kind) in (1..=17).flat_map(|run| [(run, DType::I32), (run, DType::I64)]) {
+        let x = DENSE.input(DType::U8, &[50, run], Noise::next);
+        for count in [3, 4, 1031] {
+            let index = DENSE.input(kind, &[count], |noise| noise.below(50) as u64);
+            assert_equivalent(&DENSE, DType::U8, &[count, run], |context, out| {
+                laneops::index_select_out(context, &x.view(), 0, &index.view(), out)
+            });
+        }
+    }
+}
+
+#[test]
 fn every_length_of_a_repeated_run() {
     for dtype in WIDTHS {
         let x = DENSE.input(dtype, &[600 / dtype.size()], Noise::next);
@@ -173,6 +186,26 @@ fn transposes_of_whole_lines() {
         assert_equivalent(&DENSE, dtype, &[columns, 128], |context, out| {
             laneops::permute_copy_out(context, &x.view(), &[1, 0], out)
         });
+    }
+}
+
+/// Sides of several tiles with a shorter last one, from one loop or from two, and rows that evict
+/// each other or do not.
+#[test]
+fn transposes_of_several_tiles() {
+    for dtype in WIDTHS {
+        for [rows, columns] in [[70, 1030], [1030, 70], [65, 1024], [530, 515]] {
+            let x = DENSE.input(dtype, &[rows, columns], Noise::next);
+            assert_equivalent(&DENSE, dtype, &[columns, rows], |context, out| {
+                laneops::permute_copy_out(context, &x.view(), &[1, 0], out)
+            });
+        }
+        for [a, b, c] in [[3, 401, 67], [67, 401, 3], [13, 43, 65]] {
+            let x = DENSE.input(dtype, &[a, b, c], Noise::next);
+            assert_equivalent(&DENSE, dtype, &[c, b, a], |context, out| {
+                laneops::permute_copy_out(context, &x.view(), &[2, 1, 0], out)
+            });
+        }
     }
 }
 

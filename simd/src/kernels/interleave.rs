@@ -63,7 +63,7 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
         short_rows::<_, W, N>(s.narrow(), transfer, offsets, len);
     } else if const { S::STREAMS } && transfer.stores == Stores::Streaming && len >= streamed_row {
         streamed_rows::<S, W, N>(s, transfer, offsets, len);
-    } else if const { unrolling::<S>(N) == 2 } && len >= 2 * S::BYTES {
+    } else if const { unrolling::<S>(N) == 2 } && len > 2 * S::BYTES {
         long_rows::<S, W, N, 2>(s, transfer, offsets, len);
     } else if const { unrolling::<S>(N) == 2 } && len > S::BYTES {
         two_vector_rows::<S, W, N>(s, transfer, offsets, len);

@@ -22,7 +22,7 @@ pub(super) fn fold_maxima<S: Simd, const W: usize>(s: S, number: Number, maxima:
             })
         };
     }
-    if const { W >= 4 } && matches!(number, Number::Float(_)) && !flushes_subnormals() {
+    if const { W >= 4 } && number.is_float() && !flushes_subnormals() {
         fold_by!(|order, candidate, best| {
             let is_nan = if W == 4 { s.is_nan_f32(candidate) } else { order.is_nan(candidate) };
             s.or(s.compare_floats(W, Relation::Less, best, candidate), is_nan)

@@ -71,6 +71,10 @@ impl<S: Simd> Kernels for S {
         runs::gather(*self, transfer, offsets, step, run);
     }
 
+    fn take(&self, table: &[u8], run: usize, indices: &[u8], width: Width, out: &mut Out) {
+        runs::take(table, run, indices, width, out);
+    }
+
     fn broadcast(&self, transfer: Transfer<'_>, width: Width, count: usize) {
         with_width!(width, fill::broadcast::<S, W>(*self, transfer, count));
     }

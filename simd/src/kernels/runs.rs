@@ -3,7 +3,7 @@
 use super::{bytes_to_align, overlapping, prefetch, prefetch_output};
 use crate::memory::Strided;
 use crate::vector::{Simd, each_position, vectorize, with_const};
-use crate::{BLOCK, CACHE_LINE, Out, Stores, Transfer};
+use crate::{BLOCK, CACHE_LINE, Out, Stores, Transfer, Width};
 
 /// The bytes that one iteration of the loop for long runs moves.
 const STEP: usize = 2 * CACHE_LINE;
@@ -85,6 +85,29 @@ pub(super) fn gather<S: Simd>(
         }};
     }
     with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[step], run), each_run);
+}
+
+/// A piece is one load and one store, which no gather instruction beats. So every instruction set
+/// shares these loops.
+#[inline(never)]
+pub(super) fn take(table: &[u8], run: usize, indices: &[u8], width: Width, out: &mut Out) {
+    fn pieces<const RUN: usize, const W: usize>(table: &[u8], indices: &[u8], out: &mut Out) {
+        let (table, (indices, _)) = (table.as_chunks::<RUN>().0, indices.as_chunks::<W>());
+        let piece = |index: &[u8; W]| &table[super::width::<W>().read(index) as usize];
+        let ((fours, rest), out) = (indices.as_chunks::<4>(), &mut out[..indices.len() * RUN]);
+        let (front, back) = out.split_at(4 * fours.len() * RUN);
+        for (four, out) in fours.iter().zip(front.chunks_exact(4 * RUN)) {
+            for i in 0..4 {
+                out[i * RUN..][..RUN].copy_from(piece(&four[i]));
+            }
+        }
+        rest.iter()
+            .zip(back.chunks_exact(RUN))
+            .for_each(|(index, out)| out.copy_from(piece(index)));
+    }
+    with_const!(RUN = run, [1, 2, 4, 8, 16], {
+        with_const!(W = width.bytes(), [4, 8], pieces::<RUN, W>(table, indices, out))
+    });
 }
 
 #[inline(always)]

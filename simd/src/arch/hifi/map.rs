@@ -166,7 +166,7 @@ pub(super) fn map(m: &Machine, operation: &Elementwise, map: Map<'_>) {
             })
         }
         Elementwise::Logical { number, either } => {
-            let (width, is_float) = (number.width(), matches!(number, Number::Float(_)));
+            let (width, is_float) = (number.width(), number.is_float());
             let mask = if is_float { width.sign_bit() - 1 } else { u64::MAX };
             if width == wide {
                 return each_on_core(m, map, ([wide; 2], bool), 6, |pair| {
@@ -209,10 +209,10 @@ impl Compiler for &Machine {
 
 impl Caster for &Machine {
     fn cast_lanes(self, from: Number, to: Number, scales: bool, map: Map<'_>) {
-        let (m, is_float) = (self, |number| matches!(number, Number::Float(_)));
+        let m = self;
         let lanes = match scales {
             true => integers::Lanes::ToRound,
-            false if is_float(from) || is_float(to) => integers::Lanes::ToTruncate,
+            false if from.is_float() || to.is_float() => integers::Lanes::ToTruncate,
             false => integers::Lanes::Integers,
         };
         let load = |v| {

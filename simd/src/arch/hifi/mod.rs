@@ -59,6 +59,10 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
         self.run(|m| moves::gather(m, transfer, offsets, step, run));
     }
 
+    fn take(&self, table: &[u8], run: usize, indices: &[u8], width: Width, out: &mut Out) {
+        self.run(|m| moves::take(m, table, run, indices, width, out));
+    }
+
     fn look_up(&self, _: Transfer<'_>, _: Axis, _: LookupTable<'_>) {
         panic!("a lookup without a byte shuffle");
     }

@@ -66,6 +66,20 @@ pub(super) fn gather(
     });
 }
 
+pub(super) fn take(
+    m: &Machine,
+    table: &[u8],
+    run: usize,
+    indices: &[u8],
+    width: Width,
+    out: &mut Out,
+) {
+    for (index, out) in indices.chunks_exact(width.bytes()).zip(out.chunks_exact(run)) {
+        let at = m.core(1, m.core_load(width, index) as usize * run);
+        copy(m, &table[at..][..run], out);
+    }
+}
+
 pub(super) fn broadcast(m: &Machine, transfer: Transfer<'_>, width: Width, count: usize) {
     let Transfer { source, mut target, nest, .. } = transfer;
     nest.for_each(|from, to| {

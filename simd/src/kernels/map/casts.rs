@@ -42,8 +42,7 @@ pub(crate) fn cast(
     scales: bool,
     mut map: Map<'_>,
 ) {
-    let is_float = |number| matches!(number, Number::Float(_));
-    let floats = scales || is_float(from) || is_float(to);
+    let floats = scales || from.is_float() || to.is_float();
     // Integers wrap, so the sign of a 32-bit one matters only to a wider one.
     let from = if !floats && from == U32 && to.width() != Width::W8 { I32 } else { from };
     let to = if !floats && to == U32 { I32 } else { to };
@@ -53,7 +52,8 @@ pub(crate) fn cast(
     }
     // An `f32` would round what an `f64` holds exactly.
     let via = if !floats
-        || !scales && (from == Number::F64 && !is_float(to) || to == Number::F64 && !is_float(from))
+        || !scales
+            && (from == Number::F64 && !to.is_float() || to == Number::F64 && !from.is_float())
     {
         I32
     } else {

@@ -71,7 +71,7 @@ pub(super) fn compare<S: Simd, const W: usize>(
     negated: bool,
     mut map: Map<'_>,
 ) {
-    if const { W >= 4 } && matches!(number, Number::Float(_)) && !flushes_subnormals() {
+    if const { W >= 4 } && number.is_float() && !flushes_subnormals() {
         return compare_floats::<S, W>(s, relation, negated, map);
     }
     // "Less" holds where the second is greater. "Less or equal" holds unless the first is.
@@ -133,7 +133,7 @@ pub(super) fn compare<S: Simd, const W: usize>(
             )
         };
     }
-    match (matches!(number, Number::Float(_)), relation) {
+    match (number.is_float(), relation) {
         (true, Relation::Equal) if const { W > 1 } => floats!(equal),
         (true, _) if const { W > 1 } => floats!(greater),
         (_, Relation::Equal) => integers!(equal),

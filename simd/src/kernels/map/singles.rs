@@ -43,7 +43,7 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, scales: bool, map: M
 
 #[inline(always)]
 fn plain<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
-    let as_floats = matches!(from, Number::Float(_)) || matches!(to, Number::Float(_));
+    let as_floats = from.is_float() || to.is_float();
     let lanes = if as_floats { Lanes::ToTruncate } else { Lanes::Integers };
     each_group::<S, 1, 4>(
         s,
@@ -51,7 +51,9 @@ fn plain<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
         ([from.width().bytes()], to.width().bytes()),
         #[inline(always)]
         |[x], stores, out| {
-            store(s, to, lanes, load(s, from, as_floats, x), stores, out);
+            let x = load(s, from, as_floats, x);
+            let x = if from.is_float() && to.is_float() { with_quiet_nans(s, x) } else { x };
+            store(s, to, lanes, x, stores, out);
         },
     );
 }
@@ -62,10 +64,7 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     let [_, scale, bias] = map.inputs;
     let is_uniform = scale.broadcast && bias.broadcast;
     // Adding zero changes only the sign of a zero, which an integer does not have.
-    let only_scales = !matches!(to, Number::Float(_))
-        && is_uniform
-        && bias.step == 0
-        && bias.get(0, 1, 4) == [0; 4];
+    let only_scales = !to.is_float() && is_uniform && bias.step == 0 && bias.get(0, 1, 4) == [0; 4];
     each_group::<S, 3, 4>(
         s,
         map,
@@ -84,6 +83,7 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
                     s.load(&bias[i * S::BYTES..])
                 ))
             };
+            let y = if to.is_float() { with_quiet_nans(s, y) } else { y };
             store(s, to, Lanes::ToRound, y, stores, out);
         },
     );
@@ -119,6 +119,13 @@ fn load<S: Simd>(s: S, from: Number, as_floats: bool, bytes: &[u8]) -> [S::Vecto
     if as_floats { vectors!(s, |i| s.i32_to_f32(integers[i])) } else { integers }
 }
 
+/// NaNs are rare, and looking for one costs less than replacing it.
+#[inline(always)]
+fn with_quiet_nans<S: Simd>(s: S, v: [S::Vector; 4]) -> [S::Vector; 4] {
+    if s.has_nan(v) { vectors!(s, |i| quiet_nans(s, v[i])) } else { v }
+}
+
+/// A NaN that is to stay a float must be the positive quiet one.
 #[inline(always)]
 fn store<S: Simd>(
     s: S,
@@ -138,8 +145,6 @@ fn store<S: Simd>(
         }};
     }
     if let Number::Float(float) = to {
-        // NaNs are rare, and looking for one costs less than replacing it.
-        let v = if s.has_nan(v) { vectors!(s, |i| quiet_nans(s, v[i])) } else { v };
         return match float {
             Float::F16 | Float::Bf16 => {
                 put!([halves(s, float, v[0], v[1]), halves(s, float, v[2], v[3])])
