@@ -65,6 +65,17 @@ fn every_length_of_a_moved_run() {
 }
 
 #[test]
+fn every_cast_between_integers() {
+    let integers = || DType::ALL.iter().copied().filter(|dtype| !dtype.is_float());
+    for (from, to) in integers().flat_map(|from| integers().map(move |to| (from, to))) {
+        let x = DENSE.input(from, &[333], Noise::next);
+        assert_equivalent(&DENSE, to, &[333], |context, out| {
+            laneops::copy_out(context, &x.view(), out)
+        });
+    }
+}
+
+#[test]
 fn every_length_of_a_selected_run() {
     for (run, kind) in (1..=17).flat_map(|run| [(run, DType::I32), (run, DType::I64)]) {
         let x = DENSE.input(DType::U8, &[50, run], Noise::next);

@@ -4,6 +4,7 @@
 //! one byte an element fills a vector. [`each_group`] walks the rows, and deals with broadcasting.
 
 pub(crate) mod casts;
+mod integers;
 mod masks;
 pub(crate) mod order;
 mod plain;
@@ -57,6 +58,9 @@ fn compute<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
         };
     }
     match *operation {
+        Elementwise::Cast { from, to } if !from.is_float() && !to.is_float() => {
+            integers::cast(s, from, to, rows)
+        }
         Elementwise::Cast { from, to } => casts::cast(&casts::Vectors(s), from, to, false, rows),
         Elementwise::Convert { from, to } => casts::cast(&casts::Vectors(s), from, to, true, rows),
         Elementwise::InRanges(width, ranges) => {

@@ -22,6 +22,9 @@ pub(crate) fn fits_a_lane(number: Number) -> bool {
 pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, scales: bool, map: Map<'_>) {
     const BOOL: Number = Number::Bool;
     const U8: Number = Number::Unsigned(Width::W1);
+    const I8: Number = Number::Signed(Width::W1);
+    const I16: Number = Number::Signed(Width::W2);
+    const I32: Number = Number::Signed(Width::W4);
     const F16: Number = Number::Float(Float::F16);
     const BF16: Number = Number::Float(Float::Bf16);
     const F32: Number = Number::F32;
@@ -37,7 +40,10 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, scales: bool, map: M
     if scales {
         run!(scaled: U8 F16, U8 BF16, U8 F32, F16 U8, BF16 U8, F32 U8);
     } else {
-        run!(plain: F32 F16, F32 BF16, F16 F32, BF16 F32, U8 F32, BOOL F32);
+        run!(plain:
+            F32 F16, F32 BF16, F32 I32,
+            F16 F32, BF16 F32, BOOL F32, U8 F32, I8 F32, I16 F32, I32 F32
+        );
     }
 }
 
