@@ -194,24 +194,24 @@ impl Tile<'_> {
             let from: usize = (0..4).map(|dim| place[dim] * self.packed[dim]).sum();
             let to: isize = (0..4).map(|dim| place[dim] as isize * steps[dim]).sum();
             let [row, column] = [2, 3].map(|dim| self.ranges[dim].start + place[dim]);
-            let (mut corner, mut to) =
-                (index([row, column], [0, 0]), start.wrapping_add_signed(to));
-            let mut write = |to, index: isize| {
+            let (corner, to) = (index([row, column], [0, 0]), start.wrapping_add_signed(to));
+            let (taps, stride) = (&taps[from..][..len * size], (advance * columns.stride) as isize);
+            let at_corner = |i: usize| corner.wrapping_add(stride.wrapping_mul(i as isize));
+            // Nearly always a tap has won everywhere. If not, the row is written again, with care.
+            let all_won = is_first
+                && step == 8
+                && write_row(taps, size, &offsets, at_corner, out.target.bytes(to, 8 * len));
+            for i in (0..len).take_while(|_| !all_won) {
+                let index = match taps[i * size] {
+                    NO_TAP if !is_first => continue,
+                    NO_TAP => {
+                        let column = column + i * advance;
+                        index([row, column], [rows.first_tap(row), columns.first_tap(column)])
+                    }
+                    tap => at_corner(i).wrapping_add(offsets[usize::from(tap)]),
+                };
+                let to = to.wrapping_add_signed(step * i as isize);
                 out.target.bytes(to, 8).copy_from(&(index as i64).to_le_bytes());
-            };
-            for i in 0..len {
-                let tap = taps[from + i * size];
-                if tap != NO_TAP {
-                    write(to, corner.wrapping_add(offsets[usize::from(tap)]));
-                } else if is_first {
-                    let column = column + i * advance;
-                    write(
-                        to,
-                        index([row, column], [rows.first_tap(row), columns.first_tap(column)]),
-                    );
-                }
-                corner = corner.wrapping_add((advance * columns.stride) as isize);
-                to = to.wrapping_add_signed(step);
             }
             let Some(next) = outer.iter().position(|&dim| place[dim] + 1 < self.ranges[dim].len())
             else {
@@ -221,4 +221,24 @@ impl Tile<'_> {
             place[outer[next]] += 1;
         }
     }
+}
+
+/// Writes adjacent indices for `taps` that are `size` bytes apart, and tells whether a tap had won
+/// at each place. Not inlined, so that the loop has the registers to itself.
+#[inline(never)]
+fn write_row(
+    taps: &[u8],
+    size: usize,
+    offsets: &[isize; 1 << u8::BITS],
+    at_corner: impl Fn(usize) -> isize,
+    out: &mut Out,
+) -> bool {
+    for (i, (tap, out)) in taps.chunks_exact(size).zip(out.chunks_exact(8)).enumerate() {
+        if tap[0] == NO_TAP {
+            return false;
+        }
+        let index = at_corner(i).wrapping_add(offsets[usize::from(tap[0])]);
+        out.copy_from(&(index as i64).to_le_bytes());
+    }
+    true
 }
