@@ -140,6 +140,42 @@ def test_pytorchs_threads_share_large_calls():
         assert laneops.explain(lambda: x.mT.contiguous()).strategy == "transpose"
 
 
+PLANES = torch.rand(2, 64, 20, 20)
+PIXELS = PLANES.contiguous(memory_format=torch.channels_last)
+BYTES, MASK = (PLANES * 255).byte(), PLANES > 0.5
+
+
+@pytest.mark.parametrize(
+    ("operator", "faster", "no_faster"),
+    [
+        ("copy_", PIXELS.contiguous, PIXELS.clone),
+        ("copy_", PLANES[..., 1:].clone, PLANES[:, 1:].clone),
+        ("copy_", PIXELS.bfloat16, PIXELS.half),
+        ("copy_", MASK.float, MASK.long),
+        ("cat", lambda: torch.cat([PLANES] * 2, 3), lambda: torch.cat([PIXELS] * 2, 3)),
+        ("cat", lambda: torch.cat([PIXELS[:, :3]] * 2, 1), lambda: torch.cat([PIXELS] * 2, 1)),
+        ("lt.Tensor", lambda: PLANES < PLANES, lambda: BYTES < BYTES),
+        (
+            "index_select",
+            lambda: PLANES.index_select(-1, torch.arange(20)),
+            lambda: PLANES.index_select(1, torch.arange(20)),
+        ),
+        (
+            "max_pool2d_with_indices",
+            lambda: nn.functional.max_pool2d(PLANES, 2),
+            lambda: nn.functional.max_pool2d(PIXELS, 2),
+        ),
+    ],
+)
+def test_only_calls_that_gain_are_served(operator, faster, no_faster):
+    for call, served in [(faster, 1), (no_faster, 0)]:
+        laneops.torch.stats(reset=True)
+        with laneops.torch.enable():
+            call()
+        assert laneops.torch.stats()[operator] == (served, 1 - served)
+        assert_unchanged(call)
+
+
 def test_the_switch_nests_and_undoes_itself():
     laneops.torch.stats(reset=True)
     with laneops.torch.enable():

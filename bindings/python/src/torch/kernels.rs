@@ -7,11 +7,9 @@
 use laneops::{Context, DType, Pooling, Resize, TensorView, TensorViewMut, shape};
 
 use super::drop_in::{Call, kernels};
+use super::gains;
 use super::layouts::{dense_strides, is_in_order, suggests_channels_last};
 use super::native::{Native, Tensor};
-
-/// A run of fewer elements does not repay a call of `memcpy`.
-const SHORT_RUN: usize = 32;
 
 kernels! {
     "copy_" = "_ZN2at6native5copy_ERNS_6TensorERKS1_b"
@@ -36,16 +34,14 @@ kernels! {
     "cat" = "_ZN2at3cpu3catERKN3c108IListRefINS_6TensorEEEl"
     (tensors: Tensors, dim: i64) -> Tensor,
     |call| {
-        // PyTorch joins contiguous tensors by `memcpy`, which only many short runs can beat.
-        let is_slow = |part: &Tensor| {
-            let is_short = |run: usize| run < SHORT_RUN && part.numel() >= SHORT_RUN * run;
-            !part.is_contiguous() || part.elements_from(dim).is_some_and(is_short)
-        };
+        let may_gain = |part: &Tensor| !part.is_contiguous() || gains::join_contiguous(part, dim);
         let is_large = tensors.iter().map(Tensor::numel).sum::<usize>() >= call.fewest_elements;
-        (is_large && call.pays(|| tensors.iter().any(is_slow))).then_some(())?;
+        (is_large && call.pays(|| tensors.iter().any(may_gain))).then_some(())?;
         let parts: smallvec::SmallVec<[_; 4]> =
             tensors.iter().map(|part| call.view(part)).collect::<Option<_>>()?;
-        call.make(parts.iter().all(suggests_channels_last), |context, out| {
+        let channels_last = parts.iter().all(suggests_channels_last);
+        call.pays(|| parts.iter().any(|part| gains::join(part, dim, channels_last))).then_some(())?;
+        call.make(channels_last, |context, out| {
             laneops::cat_out(context, &parts, dim as isize, out)
         })
     };
@@ -119,6 +115,7 @@ kernels! {
     "index_select" = "_ZN2at3cpu12index_selectERKNS_6TensorElS3_"
     (x: Tensor, dim: i64, index: Tensor) -> Tensor,
     |call| {
+        call.pays(|| gains::index_select(&x, dim, &index)).then_some(())?;
         let (x, index) = (call.large(&x)?, call.view(&index).filter(|index| index.rank() == 1)?);
         call.make(false, |context, out| {
             laneops::index_select_out(context, &x, dim as isize, &index, out)
@@ -128,6 +125,7 @@ kernels! {
 
 macro_rules! compare {
     ($call:ident, $operator:ident, $a:ident, $b:ident) => {{
+        $call.pays(|| $a.dtype().is_some_and(gains::compare)).then_some(())?;
         let [a, b] = $call.elementwise([&$a, &$b])?;
         $call.make(false, |context, out| laneops::$operator(context, &a, &b, out))
     }};
@@ -209,30 +207,23 @@ impl Call<'_> {
 
 fn copy(call: &Call<'_>, target: &Tensor, source: &Tensor) -> Option<()> {
     (target.numel() >= call.fewest_elements && !target.is_lazy()).then_some(())?;
-    // Between contiguous tensors, PyTorch copies and makes or reads an `f16` at the memory limit.
-    let is_at_the_limit = || {
-        let dtypes = [target, source].map(Tensor::dtype);
-        let is_plain = dtypes[0] == dtypes[1]
-            || dtypes.contains(&Some(DType::F32)) && dtypes.contains(&Some(DType::F16));
-        is_plain
-            && target.is_contiguous()
-            && source.is_contiguous()
-            && target.numel() == source.numel()
-    };
-    call.pays(|| !is_at_the_limit()).then_some(())?;
+    let cast_gains = || gains::cast(source.dtype()?, target.dtype()?).then_some(());
+    let is_one_run =
+        || target.is_contiguous() && source.is_contiguous() && target.numel() == source.numel();
+    call.pays(|| !is_one_run() || cast_gains().is_some()).then_some(())?;
     // Asking to write may move a tensor's memory, so the source is looked at afterwards.
     // SAFETY: it is a CPU tensor that this call is to write. `copy_out` refuses an overlap.
     let (mut out, x) = (unsafe { target.view_mut() }?, call.view(source)?);
     let is_exact = match (x.dtype(), out.dtype()) {
-        // PyTorch copies equal layouts as fast as anyone can.
-        (from, to) if from == to => x.strides() != out.strides() || x.sizes() != out.sizes(),
+        (from, to) if from == to => true,
         // Out of range, what PyTorch makes of a float depends on the CPU.
         (from, to) if from.is_float() && !to.is_float() => to == DType::Bool,
         // So does whether it rounds a wide number once or twice.
         (from, DType::F16 | DType::BF16) => from.size() < 4 || from == DType::F32,
         _ => true,
     };
-    (is_exact && x.rank() <= out.rank())
+    let has_short_runs = || x.expand(out.sizes()).is_ok_and(|x| gains::copy(&x, out.strides()));
+    (is_exact && x.rank() <= out.rank() && call.pays(|| cast_gains().is_some() || has_short_runs()))
         .then(|| laneops::copy_out(call.context, &x, &mut out).ok())?
 }
 
@@ -274,9 +265,11 @@ fn max_pool(call: &Call<'_>, x: &TensorView<'_>, pooling: &Pooling) -> Option<[T
     // A dilated window may hold only padding, for which PyTorch's layouts give different indices.
     (matches!(x.rank(), 3 | 4) && x.dtype().is_float() && pooling.dilation == [1, 1])
         .then_some(())?;
+    let channels_last = suggests_channels_last(x);
+    call.pays(|| gains::max_pool(x, channels_last)).then_some(())?;
     let wanted =
         shape::of(None, |out| laneops::max_pool2d_out(call.context, x, pooling, out)).ok()?;
-    let (sizes, channels_last, mut indices) = (wanted.sizes(), suggests_channels_last(x), None);
+    let (sizes, mut indices) = (wanted.sizes(), None);
     let maxima = call.fill(x.dtype(), sizes, channels_last, |out| {
         let write = |indices: &mut TensorViewMut<'_>| {
             laneops::max_pool2d_with_indices_out(call.context, x, pooling, out, indices).ok()

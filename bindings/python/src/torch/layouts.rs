@@ -3,9 +3,10 @@
 use laneops::TensorView;
 use laneops_dlpack::PerDim;
 
-/// The dims of a channels-last tensor, innermost first.
-fn channels_last_order(rank: usize) -> impl Iterator<Item = usize> {
-    [1].into_iter().chain((2..rank).rev()).chain([0])
+/// The dims of a row-major or a channels-last tensor, innermost first.
+pub fn dims_in_order(rank: usize, channels_last: bool) -> impl Iterator<Item = usize> {
+    let channels = channels_last.then_some(1);
+    channels.into_iter().chain((0..rank).rev().filter(move |&dim| Some(dim) != channels))
 }
 
 /// Whether PyTorch would suggest channels-last for a result. It goes by the order of the strides,
@@ -14,7 +15,7 @@ pub fn suggests_channels_last(x: &TensorView<'_>) -> bool {
     let (sizes, strides, mut extent) = (x.sizes(), x.strides(), 0);
     matches!(x.rank(), 4 | 5)
         && strides[1] != 0
-        && channels_last_order(x.rank()).all(|dim| {
+        && dims_in_order(x.rank(), true).all(|dim| {
             let follows = strides[dim] >= extent && !(dim == 0 && extent == strides[1]);
             extent = strides[dim].saturating_mul(sizes[dim] as isize);
             follows
@@ -32,14 +33,9 @@ pub fn is_in_order(x: &TensorView<'_>) -> bool {
 /// The strides of a new tensor, none of whose sizes is zero.
 pub fn dense_strides(sizes: &[usize], channels_last: bool) -> PerDim<isize> {
     let (mut strides, mut stride): (PerDim<_>, _) = (sizes.iter().map(|_| 0).collect(), 1);
-    let place = |dim: usize| {
+    for dim in dims_in_order(sizes.len(), channels_last) {
         strides[dim] = stride;
         stride *= sizes[dim] as isize;
-    };
-    if channels_last {
-        channels_last_order(sizes.len()).for_each(place)
-    } else {
-        (0..sizes.len()).rev().for_each(place)
     }
     strides
 }

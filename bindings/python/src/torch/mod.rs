@@ -1,6 +1,7 @@
 //! PyTorch's tensors, which have traits that DLPack leaves out.
 
 pub mod drop_in;
+mod gains;
 mod kernels;
 mod layouts;
 mod native;
