@@ -10,7 +10,7 @@ use pyo3::types::{PyDict, PyTuple};
 
 use crate::settings::{self, Settings};
 
-/// How some calls ran. It prints as one line, and its `repr` adds the plan of each step. See `explain`.
+/// How some calls ran, from `explain`. It prints as one line, and its `repr` adds each step's plan.
 #[pyclass(frozen, module = "laneops")]
 pub struct Explanation(laneops::Explanation);
 

@@ -68,7 +68,19 @@ pub(super) fn floats<S: Simd>(
             }
         };
     }
+    // A plain uniform number takes so few instructions that branches in its loop would show.
+    macro_rules! plain_uniform {
+        ($float:expr) => {
+            map_pairs!(s, $float, words, out, affine_f32(None), |a, b| {
+                [uniform_f32(ByTwo(s), $float, a), uniform_f32(ByTwo(s), $float, b)]
+            })
+        };
+    }
+    let is_plain = matches!((distribution, affine), (Distribution::Uniform, None));
     match float {
+        Float::F32 if is_plain => plain_uniform!(Float::F32),
+        Float::F16 if is_plain => plain_uniform!(Float::F16),
+        Float::Bf16 if is_plain => plain_uniform!(Float::Bf16),
         Float::F64 => each_of!(Float::F64, affine_f64, 8, uniform_f64, normal_f64, exponential_f64),
         _ => each_of!(float, affine_f32, 4, uniform_f32, normal_f32, exponential_f32),
     }
