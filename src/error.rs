@@ -5,13 +5,13 @@ use std::fmt;
 /// The result of anything that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call was refused. It prints as `operator: argument: cause`.
+/// Why a call was refused. It prints as `operator: argument: reason`.
 ///
 /// ```
 /// let error = laneops::shape::pixel_shuffle(&[4, 2, 2], 0).unwrap_err();
 /// assert_eq!(error.kind(), laneops::ErrorKind::InvalidArgument);
 /// assert_eq!(
-///     [error.operator(), error.argument(), error.cause()],
+///     [error.operator(), error.argument(), error.reason()],
 ///     ["pixel_shuffle", "factor", "must be at least 1, got 0"]
 /// );
 /// ```
@@ -23,7 +23,7 @@ struct Details {
     kind: ErrorKind,
     operator: &'static str,
     argument: &'static str,
-    cause: String,
+    reason: String,
 }
 
 /// The broad cause of an [`Error`].
@@ -54,8 +54,8 @@ pub enum ErrorKind {
 
 impl Error {
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, argument: &'static str, cause: fmt::Arguments<'_>) -> Self {
-        Self(Box::new(Details { kind, operator: "laneops", argument, cause: cause.to_string() }))
+    pub(crate) fn new(kind: ErrorKind, argument: &'static str, reason: fmt::Arguments<'_>) -> Self {
+        Self(Box::new(Details { kind, operator: "laneops", argument, reason: reason.to_string() }))
     }
 
     /// The same error, about another argument.
@@ -65,8 +65,8 @@ impl Error {
     }
 
     /// What was wrong with the argument.
-    pub fn cause(&self) -> &str {
-        &self.0.cause
+    pub fn reason(&self) -> &str {
+        &self.0.reason
     }
 
     /// The broad cause.
@@ -96,7 +96,7 @@ pub(crate) fn named<T>(operator: &'static str, call: impl FnOnce() -> Result<T>)
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}: {}", self.0.operator, self.0.argument, self.0.cause)
+        write!(f, "{}: {}: {}", self.0.operator, self.0.argument, self.0.reason)
     }
 }
 
@@ -110,8 +110,8 @@ impl std::error::Error for Error {}
 
 /// Makes an [`Error`] of a kind, about an argument.
 macro_rules! error {
-    ($kind:ident, $argument:expr, $($cause:tt)+) => {
-        $crate::Error::new($crate::ErrorKind::$kind, $argument, format_args!($($cause)+))
+    ($kind:ident, $argument:expr, $($reason:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, $argument, format_args!($($reason)+))
     };
 }
 

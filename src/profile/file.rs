@@ -43,7 +43,8 @@ impl Profile {
             if key == "backend" {
                 let name = value.get_ref().as_str().unwrap_or(&text[value.span()]);
                 profile.backend = Some(
-                    name.parse().map_err(|error: Error| format!("`backend`: {}", error.cause()))?,
+                    name.parse()
+                        .map_err(|error: Error| format!("`backend`: {}", error.reason()))?,
                 );
                 continue;
             }

@@ -175,7 +175,7 @@ typedef struct laneops_generator {
 } laneops_generator;
 
 /* As a number of `rows`, makes one generator serve the whole tensor. */
-#define LANEOPS_SHARED (-1)
+#define LANEOPS_SHARED_GENERATOR (-1)
 
 /* ---- Functions. This part is generated from the Rust source. ---- */
 
@@ -280,7 +280,7 @@ laneops_status laneops_randint_out(const laneops_context *context,
                                    const laneops_tensor *out);
 
 // rand on [low, high). Here and below, `generators` has one for each of the `rows` indices of the
-// first dim. If `rows` is LANEOPS_SHARED, it has one for the whole tensor.
+// first dim. If `rows` is LANEOPS_SHARED_GENERATOR, it has one for the whole tensor.
 laneops_status laneops_uniform_out(const laneops_context *context,
                                    double low,
                                    double high,

@@ -15,30 +15,35 @@ pub struct CGenerator {
     offset: u64,
 }
 
-const SHARED: i64 = -1;
+const SHARED_GENERATOR: i64 = -1;
 
 /// Lets `call` draw from the generators, which move on only if it succeeds.
 ///
 /// # Safety
 ///
-/// `states` is null, or points to `rows` generators, or to one if that is [`SHARED`].
+/// `states` is null, or points to `rows` generators, or to one if that is [`SHARED_GENERATOR`].
 unsafe fn draw(
     states: *mut CGenerator,
     rows: i64,
     call: impl FnOnce(Generators<'_>) -> laneops::Result<()>,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the array.
-    let read = unsafe { list(states, if rows == SHARED { 1 } else { rows }, "generator") }?;
+    let read =
+        unsafe { list(states, if rows == SHARED_GENERATOR { 1 } else { rows }, "generator") }?;
     let resume = |state: &CGenerator| Generator::new(state.seed).with_offset(state.offset);
     let (mut one, mut many);
-    let generators: &mut [_] = if rows == SHARED {
+    let generators: &mut [_] = if rows == SHARED_GENERATOR {
         one = [resume(&read[0])];
         &mut one
     } else {
         many = Vec::from_iter(read.iter().map(resume));
         &mut many
     };
-    call(if rows == SHARED { (&mut generators[0]).into() } else { (&mut *generators).into() })?;
+    call(if rows == SHARED_GENERATOR {
+        (&mut generators[0]).into()
+    } else {
+        (&mut *generators).into()
+    })?;
     for (row, generator) in generators.iter().enumerate() {
         // SAFETY: this is one of the generators that were read.
         unsafe { (*states.add(row)).offset = generator.offset() };
@@ -93,7 +98,9 @@ pub unsafe extern "C" fn laneops_rand_out(
     out: Option<&DLTensor>,
 ) -> Status {
     maker!("rand", |context, shape, out| {
-        draw(generator, SHARED, |from| laneops::uniform_out(context, 0.0, 1.0, shape, from, out))
+        draw(generator, SHARED_GENERATOR, |from| {
+            laneops::uniform_out(context, 0.0, 1.0, shape, from, out)
+        })
     })
 }
 
@@ -105,7 +112,9 @@ pub unsafe extern "C" fn laneops_randn_out(
     out: Option<&DLTensor>,
 ) -> Status {
     maker!("randn", |context, shape, out| {
-        draw(generator, SHARED, |from| laneops::normal_out(context, 0.0, 1.0, shape, from, out))
+        draw(generator, SHARED_GENERATOR, |from| {
+            laneops::normal_out(context, 0.0, 1.0, shape, from, out)
+        })
     })
 }
 
@@ -119,12 +128,14 @@ pub unsafe extern "C" fn laneops_randint_out(
     out: Option<&DLTensor>,
 ) -> Status {
     maker!("randint", |context, shape, out| {
-        draw(generator, SHARED, |from| laneops::integers_out(context, low, high, shape, from, out))
+        draw(generator, SHARED_GENERATOR, |from| {
+            laneops::integers_out(context, low, high, shape, from, out)
+        })
     })
 }
 
 /// rand on [low, high). Here and below, `generators` has one for each of the `rows` indices of the
-/// first dim. If `rows` is LANEOPS_SHARED, it has one for the whole tensor.
+/// first dim. If `rows` is LANEOPS_SHARED_GENERATOR, it has one for the whole tensor.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn laneops_uniform_out(
     context: Option<&Context>,

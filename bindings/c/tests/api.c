@@ -196,7 +196,7 @@ static void sampling(void) {
   const laneops_tensor table = laneops_tensor_of(weights, LANEOPS_FLOAT, 32, 2, LIST(2, 2));
   OK(laneops_uniform_out(context, 5, 6, rows, 2, &floats));
   CHECK(values[0] == values[1] && 5 <= values[0] && values[0] < 6 && rows[1].offset == 1);
-  OK(laneops_normal_out(context, 100, 1, rows, LANEOPS_SHARED, &floats));
+  OK(laneops_normal_out(context, 100, 1, rows, LANEOPS_SHARED_GENERATOR, &floats));
   CHECK(values[0] != values[1] && values[0] > 90 && rows[1].offset == 1);
   OK(laneops_exponential_out(context, 1000, rows, 2, &floats));
   CHECK(0 < values[0] && values[0] < 0.1);

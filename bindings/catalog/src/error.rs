@@ -7,7 +7,7 @@ use laneops::ErrorKind;
 pub struct Error {
     /// The broad cause.
     pub kind: ErrorKind,
-    /// `argument: cause`. The binding adds the name of its function.
+    /// `argument: reason`. The binding adds the name of its function.
     pub message: String,
 }
 
@@ -25,7 +25,7 @@ macro_rules! error {
 impl From<laneops::Error> for Error {
     #[cold]
     fn from(error: laneops::Error) -> Self {
-        Self { kind: error.kind(), message: format!("{}: {}", error.argument(), error.cause()) }
+        Self { kind: error.kind(), message: format!("{}: {}", error.argument(), error.reason()) }
     }
 }
 
