@@ -74,6 +74,14 @@ macro_rules! dtypes {
                 }
             }
 
+            #[inline(always)]
+            pub(crate) const fn width(self) -> Width {
+                match self {
+                    $(Self::$variant => const { $number.width() },)+
+                    $(Self::$small => Width::W1,)+
+                }
+            }
+
             #[inline]
             pub(crate) const fn number(self) -> Number {
                 match self {
@@ -133,7 +141,7 @@ dtypes! {
 
 impl DType {
     /// The bytes in one element.
-    #[inline]
+    #[inline(always)]
     pub const fn size(self) -> usize {
         self.width().bytes()
     }
@@ -148,11 +156,6 @@ impl DType {
     #[inline]
     pub const fn is_float8(self) -> bool {
         self as usize >= Self::ALL.len()
-    }
-
-    #[inline]
-    pub(crate) const fn width(self) -> Width {
-        self.number().width()
     }
 
     /// The run of integers around zero that this dtype holds exactly.

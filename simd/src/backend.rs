@@ -1,7 +1,7 @@
 //! What a backend can do.
 
 use crate::{Axis, Draw, Elementwise, Map, Masked, Maxima, Nest, Number, Out};
-use crate::{Predicate, Results, Rows, Segments, Source, Target, Width};
+use crate::{Planes, Predicate, Results, Rows, Segments, Source, Target, Width};
 
 /// Vectors are made of blocks of this many bytes. Most shuffle instructions stay within a block.
 pub const BLOCK: usize = 16;
@@ -20,7 +20,8 @@ pub const MAX_WAYS: usize = 8;
 pub struct Capabilities {
     /// The size of a vector register.
     pub vector_bytes: u8,
-    /// The bytes that one lookup can pick from, or zero if there is no [`Kernels::look_up`].
+    /// The bytes that one lookup can pick from, or zero if there is no byte shuffle. Then there is
+    /// no kernel that takes a table, and none for pixels.
     pub window_bytes: u8,
     /// Whether loads and stores can be masked, byte by byte.
     pub masks: bool,
@@ -75,8 +76,26 @@ pub trait Kernels: Sync {
     /// At each position, rearranges one tile by `table` for each iteration of `along`.
     fn look_up(&self, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>);
 
+    /// Like [`gather`](Self::gather), but builds each run by `table`, in which a chunk is as long
+    /// as a window and takes one. Chunks are written in order, and come in whole vectors.
+    fn gather_by_table(
+        &self,
+        transfer: Transfer<'_>,
+        offsets: &[isize],
+        step: isize,
+        table: LookupTable<'_>,
+    );
+
     /// Computes each element of an output from those of some inputs.
     fn map(&self, operation: &Elementwise, map: Map<'_>);
+
+    /// At each position, converts a row of pixels of 2 to [`MAX_CHANNELS`](crate::MAX_CHANNELS)
+    /// bytes to at most as many `planes`. Every byte of a pixel is read.
+    fn pixels_to_planes(&self, transfer: Transfer<'_>, planes: Planes<'_>);
+
+    /// At each position, converts `planes` to a row of pixels. There is a plane for each byte of a
+    /// pixel, in order, and they can be interleaved in [two rounds](Planes::rounds).
+    fn planes_to_pixels(&self, transfer: Transfer<'_>, planes: Planes<'_>);
 
     /// Lets the candidates of each tap in turn challenge the maxima.
     fn fold_maxima(&self, number: Number, maxima: Maxima<'_>);

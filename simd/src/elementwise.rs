@@ -1,6 +1,6 @@
 //! The arguments of the kernels that work element by element.
 
-use crate::{Axis, Number, Source, Stores, Target, Width};
+use crate::{Axis, Float, Number, Source, Stores, Target, Width};
 
 /// What to compute of each element. A bool that comes out is 0 or 1, and a NaN is the positive
 /// quiet one.
@@ -113,6 +113,46 @@ pub struct Map<'a> {
     pub len: usize,
     /// How to write.
     pub stores: Stores,
+}
+
+/// The most rows that one round of shuffles makes pixels of, or takes them apart into.
+pub const MAX_CHANNELS: usize = 4;
+
+/// The most planes that are made into pixels, in two rounds.
+pub const MAX_PLANES: usize = MAX_CHANNELS * MAX_CHANNELS;
+
+/// Rows of floats, each of which stands for one byte of every pixel in a row of pixels.
+#[derive(Clone, Copy, Debug)]
+pub struct Planes<'a> {
+    /// Any but `f64`.
+    pub float: Float,
+    /// Where each plane's row starts, from the position on its side.
+    pub offsets: &'a [isize],
+    /// One for each plane.
+    pub channels: &'a [Channel],
+    /// The bytes in a pixel.
+    pub pixel: usize,
+    /// The pixels in a row, at least as many as a vector has bytes.
+    pub len: usize,
+}
+
+impl Planes<'_> {
+    /// How many rows each of two rounds interleaves, to make pixels of `pixel` bytes. If one round
+    /// is enough, the first takes one row.
+    pub fn rounds(pixel: usize) -> Option<(usize, usize)> {
+        let second = (2..=MAX_CHANNELS).rfind(|&ways| pixel.is_multiple_of(ways))?;
+        (1..=MAX_CHANNELS).contains(&(pixel / second)).then_some((pixel / second, second))
+    }
+}
+
+/// How a plane is converted, as by [`Elementwise::Convert`].
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Channel {
+    /// Its byte within a pixel.
+    pub place: usize,
+    pub scale: f32,
+    pub bias: f32,
 }
 
 /// Marks a maximum that no tap has won.

@@ -207,7 +207,10 @@ impl Sides<'_> {
                 kernels.interleave(self.at(all), width(), rows, *len)
             }
             Strategy::InterleaveTwice { inner, outer, len } => {
-                self.interleave_twice(engine, all, width(), [inner, outer], *len)
+                self.in_two_rounds(engine, all, width(), ([inner, outer], *len), false)
+            }
+            Strategy::DeinterleaveTwice { inner, outer, len } => {
+                self.in_two_rounds(engine, all, width(), ([inner, outer], *len), true)
             }
             Strategy::Deinterleave { columns, len } => {
                 kernels.deinterleave(self.at(all), width(), columns, *len)
@@ -245,42 +248,47 @@ impl Sides<'_> {
         }
     }
 
+    /// Interleaves the rows at every sum of an `inner` and an `outer` offset, or takes them
+    /// `apart`. Between the two rounds, a part of each row waits in scratch memory.
     #[inline(never)]
-    fn interleave_twice(
+    fn in_two_rounds(
         &mut self,
-        engine: &Engine<'_>,
+        Engine { kernels, .. }: &Engine<'_>,
         nest: Nest<'_>,
         width: Width,
-        [inner, outer]: [&Ways; 2],
-        len: usize,
+        ([inner, outer], len): ([&Ways; 2], usize),
+        apart: bool,
     ) {
         const BYTES: usize = 8 << 10;
         let (size, ways) = (width.bytes(), inner.len() * outer.len());
         let part = tiles::even_part(len, BYTES / (ways * size));
         let (mut scratch, row) = (Scratch::<BYTES>::UNINIT, part * outer.len() * size);
-        let (scratch, rows) = (
-            scratch.zeroed(inner.len() * row),
-            Ways::from_iter((0..inner.len()).map(|i| (i * row) as isize)),
-        );
+        let scratch = scratch.zeroed(inner.len() * row);
+        let rows = Ways::from_iter((0..inner.len()).map(|i| (i * row) as isize));
+        let (source, stores) = (self.source, Stores::Cached);
+        let at = |source: usize, target: usize| Nest { source, target, axes: &[] };
         nest.for_each(|from, to| {
-            for first in (0..len).step_by(part).map(|first| first.min(len - part)) {
-                for (&offset, &row) in inner.iter().zip(&rows) {
-                    let nest = Nest {
-                        source: (from + first * size).wrapping_add_signed(offset),
-                        target: row as usize,
-                        axes: &[],
-                    };
-                    let halfway = Transfer {
-                        source: self.source,
-                        target: Target::new(scratch),
-                        nest,
-                        stores: Stores::Cached,
-                    };
-                    engine.kernels.interleave(halfway, width, outer, part);
+            for first in (0..len).step_by(part).map(|first| first.min(len - part) * size) {
+                if apart {
+                    let (target, nest) = (Target::new(scratch), at(from + first * ways, 0));
+                    let halfway = Transfer { source, target, nest, stores };
+                    kernels.deinterleave(halfway, width, &rows, part * outer.len());
+                    for (&offset, &row) in inner.iter().zip(&rows) {
+                        let nest = at(row as usize, (to + first).wrapping_add_signed(offset));
+                        let transfer =
+                            Transfer { source: Source::new(scratch), stores, ..self.at(nest) };
+                        kernels.deinterleave(transfer, width, outer, part);
+                    }
+                    continue;
                 }
-                let nest = Nest { source: 0, target: to + first * ways * size, axes: &[] };
+                for (&offset, &row) in inner.iter().zip(&rows) {
+                    let nest = at((from + first).wrapping_add_signed(offset), row as usize);
+                    let halfway = Transfer { source, target: Target::new(scratch), nest, stores };
+                    kernels.interleave(halfway, width, outer, part);
+                }
+                let nest = at(0, to + first * ways);
                 let transfer = Transfer { source: Source::new(scratch), ..self.at(nest) };
-                engine.kernels.interleave(transfer, width, &rows, part * outer.len());
+                kernels.interleave(transfer, width, &rows, part * outer.len());
             }
         });
     }

@@ -1,14 +1,15 @@
 //! Copies slices that indices pick.
 
 use arrayvec::ArrayVec;
-use laneops_simd::{Axis, BLOCK, Source, Stores, Target, Transfer, Width};
+use laneops_simd::{Axis, BLOCK, MAX_VECTOR, Source, Stores, Target, Transfer, Width};
 
 use super::Engine;
 use super::copy::copy_piece;
+use crate::plan::copy::{Table, repays_gather_table};
 use crate::plan::{NestBuf, target_step};
 
 /// The offsets that one kernel call takes.
-const BATCH: usize = 1024;
+pub(crate) const BATCH: usize = 512;
 
 /// Takes the source offsets of slices, and writes those slices one after another.
 pub(crate) struct Gatherer<'a> {
@@ -18,8 +19,8 @@ pub(crate) struct Gatherer<'a> {
     /// The runs of a slice. Its target is where the next one goes.
     slice: NestBuf,
     run: usize,
-    /// The bytes from one slice to the next in the target.
-    step: isize,
+    /// The slices that offsets choose among, and the step from one to the next on each side.
+    among: Axis,
     stores: Stores,
     offsets: ArrayVec<isize, BATCH>,
 }
@@ -31,7 +32,7 @@ impl<'a> Gatherer<'a> {
         source: Source<'a>,
         target: Target<'a>,
         mut slice: NestBuf,
-        step: isize,
+        among: Axis,
         size: usize,
     ) -> Self {
         slice.sort_by(target_step);
@@ -42,7 +43,7 @@ impl<'a> Gatherer<'a> {
             target,
             slice,
             run,
-            step,
+            among,
             stores: Stores::Cached,
             offsets: ArrayVec::new(),
         }
@@ -56,24 +57,24 @@ impl<'a> Gatherer<'a> {
 
     #[inline]
     pub(crate) fn push(&mut self, offset: isize) {
-        self.offsets.push(offset);
         if self.offsets.is_full() {
             self.flush();
         }
+        self.offsets.push(offset);
     }
 
-    /// Pushes each of some adjacent `indices`, of `W` bytes, as an iteration of the loop `among`.
-    pub(crate) fn push_indices<const W: usize>(&mut self, mut indices: &[[u8; W]], among: Axis) {
-        let (width, step, run) = (const { Width::of(W).unwrap() }, among.source, self.run);
+    /// Pushes each of some adjacent `indices`, of `W` bytes, as the number of a slice.
+    pub(crate) fn push_indices<const W: usize>(&mut self, mut indices: &[[u8; W]]) {
+        let (width, step, run) = (const { Width::of(W).unwrap() }, self.among.source, self.run);
         // Small slices that are adjacent on both sides cost less to move than to list.
         let is_small = self.slice.axes().is_empty() && run.is_power_of_two() && run <= BLOCK;
-        if is_small && [step, self.step] == [run as isize; 2] {
+        if is_small && self.is_adjacent() {
             self.flush();
             self.engine.note("take", Stores::Cached, &run);
-            let table = self.source.bytes(self.slice.source, among.len * run);
+            let table = self.source.bytes(self.slice.source, self.among.len * run);
             let out = self.target.bytes(self.slice.target, indices.len() * run);
             self.engine.kernels.take(table, run, indices.as_flattened(), width, out);
-            return self.advance(indices.len() as isize * self.step);
+            return self.advance(indices.len() as isize * self.among.target);
         }
         while !indices.is_empty() {
             let batch;
@@ -92,9 +93,47 @@ impl<'a> Gatherer<'a> {
             // The next place may then lie past the end of the target.
             return;
         }
-        self.write_at(0, 0);
-        self.advance(self.offsets.len() as isize * self.step);
+        match self.rows_to_join() {
+            ..=1 => self.write_rows(&[0], 0, 0),
+            rows => self.write_joined(rows),
+        }
+        self.advance(self.offsets.len() as isize * self.among.target);
         self.offsets.clear();
+    }
+
+    /// Whether each run follows the one before it without a gap, on both sides.
+    fn is_adjacent(&self) -> bool {
+        [self.among.source, self.among.target] == [self.run as isize; 2]
+    }
+
+    /// How many short rows to take as one, such as the pixels from which some channels are picked.
+    /// That leaves enough long rows to repay the longer list of offsets.
+    fn rows_to_join(&self) -> usize {
+        let (rows, picked) = (self.slice.axis(0), self.offsets.len());
+        let follow = [rows.source, rows.target]
+            == [self.among.len, picked].map(|len| (len * self.run) as isize);
+        match self.is_adjacent() && follow && picked * self.run < MAX_VECTOR {
+            true => (BATCH / picked).min(MAX_VECTOR).min(rows.len / MAX_VECTOR),
+            false => 1,
+        }
+    }
+
+    /// Writes the rows `joined` at a time, and then those that are left one by one.
+    fn write_joined(&mut self, joined: usize) {
+        let (rows, picked) = (self.slice.axis(0), self.offsets.len());
+        for index in picked..picked * joined {
+            self.offsets.push(self.offsets[index - picked] + rows.source);
+        }
+        let [source, target] = [rows.source, rows.target].map(|step| step * joined as isize);
+        let (whole, left) = (rows.len / joined, rows.len % joined);
+        self.slice.axes_mut()[0] = Axis { len: whole, source, target };
+        self.write_rows(&[0], 0, 0);
+        self.offsets.truncate(picked);
+        if left > 0 {
+            self.slice.axes_mut()[0] = Axis { len: left, ..rows };
+            self.write_at(whole as isize * source, whole as isize * target);
+        }
+        self.slice.axes_mut()[0] = rows;
     }
 
     /// Moves the place where the next slice goes.
@@ -102,9 +141,36 @@ impl<'a> Gatherer<'a> {
         self.slice.advance(Axis { target: bytes, ..Axis::ONCE }, 1);
     }
 
-    /// Writes the slices that have been pushed, moved by some bytes on each side, and keeps them.
-    pub(crate) fn write_at(&mut self, source: isize, target: isize) {
-        let (&Self { engine, run, step, stores, .. }, mut slice) = (&*self, self.slice.clone());
+    /// Writes the slices that have been pushed once for each of the `rows`, and keeps them. Rows are
+    /// offsets in the source. In the target they are `step` apart from `first` on.
+    pub(crate) fn write_rows(&mut self, rows: &[isize], first: isize, step: isize) {
+        let (run, count) = (self.run, self.slice.count() * rows.len());
+        let may_look_up =
+            self.is_adjacent() && repays_gather_table(run, count, self.engine.capabilities);
+        if !may_look_up || self.write_by_table(rows, first, step).is_none() {
+            (0..).zip(rows).for_each(|(index, &row)| self.write_at(row, first + index * step));
+        }
+    }
+
+    /// Not inlined, so that other calls have no table on their stack.
+    #[inline(never)]
+    fn write_by_table(&mut self, rows: &[isize], first: isize, step: isize) -> Option<()> {
+        // The constant `Table::EMPTY` would clear all of its room first.
+        let (engine, table) = (self.engine, &mut Table::default());
+        table.build_gather(&self.offsets, self.run, engine.capabilities)?;
+        engine.note("gather by table", Stores::Cached, table);
+        let mut nest = self.slice.as_nest();
+        nest.target = nest.target.wrapping_add_signed(first);
+        let (source, target) = (self.source, self.target.reborrow());
+        let transfer = Transfer { source, target, nest, stores: Stores::Cached };
+        engine.kernels.gather_by_table(transfer, rows, step, table.entries());
+        Some(())
+    }
+
+    /// Writes the slices that have been pushed, moved by some bytes on each side.
+    fn write_at(&mut self, source: isize, target: isize) {
+        let (&Self { engine, run, among, stores, .. }, mut slice) = (&*self, self.slice.clone());
+        let step = among.target;
         slice.advance(Axis { len: 1, source, target }, 1);
         engine.note("gather", stores, &self.slice);
         // The kernel goes from slice to slice innermost, which suits long runs and near slices.
@@ -125,7 +191,4 @@ impl<'a> Gatherer<'a> {
             slice.target = slice.target.wrapping_add_signed(step);
         }
     }
-
-    /// How many more offsets fit before they are written.
-    pub(crate) const ROOM: usize = BATCH - 1;
 }

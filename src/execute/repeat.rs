@@ -201,7 +201,8 @@ pub(crate) fn values(
             Sink { engine, target: out.target, slice, step, size }.stage(x.source, &items, counts);
         }
         (Strategy::Gather, _) => {
-            let mut gatherer = Gatherer::new(engine, x.source, out.target, slice, step, size);
+            let among = Axis { target: step, ..items.axis(0) };
+            let mut gatherer = Gatherer::new(engine, x.source, out.target, slice, among, size);
             counts.for_each_batch(engine, |first, counts| {
                 for (index, count) in (first as isize..).zip(each_count(counts)) {
                     (0..count).for_each(|_| gatherer.push(index * items.axis(0).source));

@@ -274,19 +274,19 @@ fn gather_slab(
     places.sort_by(crate::plan::target_step);
     let inner = places.axis(0);
     let among = match x.layout.sizes.get(dim) {
-        Some(&len) => Axis { len, source: x.layout.step(dim), target: 0 },
-        None => Axis::ONCE,
+        Some(&len) => Axis { len, source: x.layout.step(dim), target: inner.target },
+        None => Axis { target: inner.target, ..Axis::ONCE },
     };
     let mut gatherer =
-        Gatherer::new(engine, x.source, out.target, slice, inner.target, x.layout.dtype.size())
+        Gatherer::new(engine, x.source, out.target, slice, among, x.layout.dtype.size())
             .writing(all_bytes);
     let mut reached = 0usize;
     places.outer(1).for_each(|first, place| {
         gatherer.advance(place.wrapping_sub(reached) as isize);
         let adjacent = |size| indices.source.bytes(first, inner.len * size);
         match (indices.layout.dtype, inner.source) {
-            (DType::I32, 4) => gatherer.push_indices::<4>(adjacent(4).as_chunks().0, among),
-            (DType::I64, 8) => gatherer.push_indices::<8>(adjacent(8).as_chunks().0, among),
+            (DType::I32, 4) => gatherer.push_indices::<4>(adjacent(4).as_chunks().0),
+            (DType::I64, 8) => gatherer.push_indices::<8>(adjacent(8).as_chunks().0),
             _ => (0..inner.len as isize).for_each(|index| {
                 let at = first.wrapping_add_signed(index * inner.source);
                 gatherer.push(indices.integer_at(at) as isize * among.source);

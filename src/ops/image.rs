@@ -178,7 +178,8 @@ fn to_tensor(
                 (x.sizes[c + 1], x.step(c + 1), y.step(c + 2)),
                 (x.sizes[c], x.step(c), y.step(c + 1)),
             ];
-            let channels = (picks.count, x.step(c + 2), y.step(c));
+            let held = if x.step(c + 2) == 1 { x.sizes[c + 2] } else { 0 };
+            let channels = ((picks.count, x.step(c + 2), y.step(c)), held);
             match context.engine() {
                 Some(_) => {
                     convert_channels(context, operation, image, &pixels, channels, &channel, out)
@@ -219,7 +220,7 @@ fn to_image(
                 (r, times(deep.step(c)), wide.step(c)),
                 (deep.sizes[c + 1], deep.step(c + 1), times(wide.step(c))),
             ];
-            let channels = (picks.count, times(times(deep.step(c))), wide.step(c + 2));
+            let channels = ((picks.count, times(times(deep.step(c))), wide.step(c + 2)), 0);
             match context.engine() {
                 Some(_) => {
                     convert_channels(context, operation, x, &pixels, channels, &channel, out)
@@ -279,13 +280,14 @@ impl<'a> Picks<'a> {
 type Steps = (usize, isize, isize);
 
 /// Converts every pixel and item of a batch. `channel` gives a channel's source, scale and bias.
-/// Channels that are evenly spaced in the input go in one pass.
+/// Channels that are evenly spaced in the input go in one pass. The input has `held` channels that
+/// are adjacent bytes, taken or not.
 fn convert_channels(
     context: &Context,
     operation: Elementwise,
     x: Input<'_>,
     pixels: &[Steps],
-    (count, from, to): Steps,
+    ((count, from, to), held): (Steps, usize),
     channel: &dyn Fn(usize) -> (usize, [f32; 2]),
     mut out: Output<'_>,
 ) {
@@ -315,6 +317,7 @@ fn convert_channels(
             .map(|(len, from, to)| [len as isize, from, 0, 0, to]);
         let channels: Loop =
             [scales.len() as isize, from.wrapping_mul(spacing), step(&scales), step(&biases), to];
+        let lowest = source(first).min(source(first + scales.len() - 1)) as usize;
         let job = Job {
             operation,
             sources: [
@@ -330,6 +333,7 @@ fn convert_channels(
             ],
             loops: others.chain([channels]).filter(|of| of[0] > 1).collect(),
             in_place: [false; OUT],
+            channels_held: u8::try_from(held.saturating_sub(lowest)).unwrap_or(u8::MAX),
         };
         job.run(engine, out.target.reborrow());
         first += scales.len();

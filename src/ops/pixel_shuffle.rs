@@ -306,8 +306,8 @@ impl Shuffle {
         let (deep, wide) = if self.to_space { (x, out) } else { (out, x) };
         let (side, rank) = (self.side, x.sizes.len());
         let [c, h, w] = [rank - 3, rank - 2, rank - 1];
-        let [deep_c, deep_h, deep_w] = [c, h, w].map(|dim| deep.step(dim));
-        let [wide_c, wide_h, wide_w] = [c, h, w].map(|dim| wide.step(dim));
+        let [deep_c, deep_h, deep_w] = [deep.step(c), deep.step(h), deep.step(w)];
+        let [wide_c, wide_h, wide_w] = [wide.step(c), wide.step(h), wide.step(w)];
         // A step of a loop with one iteration may wrap, but is never used.
         let times = |step: isize, iterations: usize| step.wrapping_mul(iterations as isize);
         let (per_channel, per_column) = match self.order {

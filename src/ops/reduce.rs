@@ -297,8 +297,15 @@ fn test_each(engine: Engine<'_>, test: Test, x: Input<'_>, out: Output<'_>) {
         .map(|((len, from), (_, to))| [len as isize, from, 0, 0, to]);
     let (operation, starts) =
         (Elementwise::InRanges(number.width(), ranges), [x.layout.origin, 0, 0, out.layout.origin]);
-    Job { operation, sources: [x.source; _], starts, loops: loops.collect(), in_place: [false; _] }
-        .run(engine, out.target);
+    Job {
+        operation,
+        sources: [x.source; _],
+        starts,
+        loops: loops.collect(),
+        in_place: [false; _],
+        channels_held: 0,
+    }
+    .run(engine, out.target);
 }
 
 /// Fields of an element, repeated to fill 64 bits.

@@ -1,9 +1,12 @@
 //! Resizes images to the nearest pixel.
 
+use arrayvec::ArrayVec;
+use laneops_simd::Axis;
+
 use super::{allocated, move_elements};
 use crate::context::Context;
 use crate::error::{Result, ensure, error, named};
-use crate::execute::gather::Gatherer;
+use crate::execute::gather::{BATCH, Gatherer};
 use crate::execute::{self, Engine, for_each_slab};
 use crate::plan::NestBuf;
 use crate::reference;
@@ -131,6 +134,9 @@ fn upsample(context: &Context, x: Input<'_>, resize: Resize, out: Destination<'_
     })
 }
 
+/// The planes of about this much output are done together, and share their offsets.
+const SLAB_BYTES: usize = 1 << 20;
+
 /// The loops over all but the last two dims.
 fn planes(x: Input<'_>, out: &Output<'_>) -> NestBuf {
     let mut nest = NestBuf::at(x.layout.origin, out.layout.origin);
@@ -157,32 +163,32 @@ fn run(engine: Engine<'_>, x: Input<'_>, [rows, columns]: [Scaling; 2], out: Out
         engine,
         out,
         (bytes, engine.profile.parallel_copy_bytes),
-        256 << 10,
+        SLAB_BYTES,
         |dim| dim < h,
-        |engine, slab, mut out| {
-            x.with_part(slab, |x| {
-                let [row_step, column_step] = [h, h + 1].map(|dim| out.layout.step(dim));
-                for first in (0..columns.to).step_by(Gatherer::ROOM) {
-                    let slice = planes(x, &out);
-                    let mut gatherer = Gatherer::new(
-                        engine,
-                        x.source,
-                        out.target.reborrow(),
-                        slice,
-                        column_step,
-                        size,
-                    );
-                    (first..columns.to.min(first + Gatherer::ROOM)).for_each(|column| {
-                        gatherer.push(columns.source(column) as isize * x.layout.step(h + 1))
-                    });
-                    for row in 0..rows.to {
-                        gatherer.write_at(
-                            rows.source(row) as isize * x.layout.step(h),
-                            row as isize * row_step + first as isize * column_step,
-                        );
-                    }
-                }
-            });
-        },
+        |engine, slab, out| x.with_part(slab, |x| gather(engine, x, [rows, columns], out)),
     );
+}
+
+/// Gathers a batch of columns from a batch of rows at a time.
+fn gather(engine: Engine<'_>, x: Input<'_>, [rows, columns]: [Scaling; 2], mut out: Output<'_>) {
+    let (h, size) = (x.layout.sizes.len() - 2, x.layout.dtype.size());
+    let [down, across] = [h, h + 1].map(|dim| Axis {
+        len: x.layout.sizes[dim],
+        source: x.layout.step(dim),
+        target: out.layout.step(dim),
+    });
+    let batch = |scaling: Scaling, axis: Axis, first: usize| {
+        (first..scaling.to.min(first + BATCH))
+            .map(move |to| scaling.source(to) as isize * axis.source)
+    };
+    for row in (0..rows.to).step_by(BATCH) {
+        let offsets: ArrayVec<_, BATCH> = batch(rows, down, row).collect();
+        for column in (0..columns.to).step_by(BATCH) {
+            let (slice, target) = (planes(x, &out), out.target.reborrow());
+            let mut gatherer = Gatherer::new(engine, x.source, target, slice, across, size);
+            batch(columns, across, column).for_each(|offset| gatherer.push(offset));
+            let first = row as isize * down.target + column as isize * across.target;
+            gatherer.write_rows(&offsets, first, down.target);
+        }
+    }
 }

@@ -4,13 +4,15 @@
 //! loops follow the largest operand through memory. Any operand that has no such rows in that order
 //! is *staged*: copied, a tile at a time, to or from scratch memory in which it does.
 //!
-//! For an `[H, W, 3]` image of bytes that becomes `[3, H, W]` floats, the loops follow the floats.
-//! A tile is a few thousand pixels, which are deinterleaved into scratch memory and then converted.
+//! For a `[T, 2]` recording of `i16`s that becomes `[2, T]` floats, the loops follow the floats. A
+//! tile is a few thousand samples, which are deinterleaved into scratch memory and then converted.
+//! Images of bytes have kernels that do both at once, which [`pixels`] looks for.
 
 use arrayvec::ArrayVec;
 use laneops_simd::{CACHE_LINE, MAX_AXES, MAX_VECTOR};
 
 use super::cache::Cached;
+use super::pixels::{self, PlaneStarts};
 use super::tiles::{self, Tile};
 
 /// The inputs come first, and then the output.
@@ -22,6 +24,14 @@ pub(crate) const STAGE_BYTES: usize = 16 << 10;
 
 /// Shorter rows are joined to longer ones, even if that means staging.
 const SHORT_ROW: usize = MAX_VECTOR / 2;
+
+/// Longer rows gain little from being joined to the next.
+const LONG_ROW: usize = 4 * MAX_VECTOR;
+
+/// What is the same all along a row of this many elements costs little to stage, if it is staged
+/// for just one small tile.
+const CONSTANT_ROW: usize = 4 * CONSTANT_TILE;
+const CONSTANT_TILE: usize = 2048;
 
 /// One loop: its iterations, and then the step of each operand in bytes.
 pub(crate) type Loop = [isize; 1 + OPERANDS];
@@ -55,6 +65,21 @@ pub(crate) struct Conditions {
     pub in_place: [bool; OUT],
     /// Whether the kernel can take its first input as one element a row.
     pub broadcasts_first: bool,
+    /// Whether the backend has kernels that do this operation between pixels and planes.
+    pub has_pixel_kernels: bool,
+    /// How many adjacent bytes the first input is known to hold in each pixel, from the lowest
+    /// that the loops take.
+    pub channels_held: u8,
+}
+
+impl Conditions {
+    /// For a cache's key.
+    pub(crate) fn packed(self) -> [u8; 8] {
+        let Self { sizes, in_place, broadcasts_first, has_pixel_kernels, channels_held } = self;
+        let [a, b, c, out] = sizes.map(|size| size as u8);
+        let in_place = in_place.iter().fold(0, |bits, &flag| bits << 1 | u8::from(flag));
+        [a, b, c, out, in_place, broadcasts_first.into(), has_pixel_kernels.into(), channels_held]
+    }
 }
 
 #[derive(Debug)]
@@ -67,6 +92,11 @@ pub(crate) struct MapPlan {
     pub row_loops: usize,
     pub access: [Access; OPERANDS],
     pub tile: Tile,
+    /// How many tiles along a row one kernel call takes. It is more than one if they would all
+    /// stage the same bytes, such as a scale for each of three channels.
+    pub tiles_at_once: usize,
+    /// Empty, unless the kernels for pixels are to run. The first loop is then that over a row.
+    pub planes: PlaneStarts,
 }
 
 impl Cached for MapPlan {
@@ -76,6 +106,8 @@ impl Cached for MapPlan {
         row_loops: 0,
         access: [Access::Unused; _],
         tile: [0; _],
+        tiles_at_once: 0,
+        planes: ArrayVec::new_const(),
     };
 }
 
@@ -90,15 +122,45 @@ impl MapPlan {
         let lead =
             (0..OPERANDS).filter(is_whole).max_by_key(|&operand| bytes(operand)).unwrap_or(OUT);
         let (loops, starts) = simplify(loops, lead);
+        if conditions.has_pixel_kernels
+            && let Some((planes, loops)) = pixels::planes(&loops, conditions)
+        {
+            return Self { loops, starts, planes, ..Self::BLANK };
+        }
 
         // A row takes one loop after another until it is long enough.
         let (mut row_loops, mut row) = (0, 1);
         while row < SHORT_ROW && row_loops < loops.len() {
             (row_loops, row) = (row_loops + 1, row * len(&loops[row_loops]));
         }
-        let access =
-            std::array::from_fn(|operand| access(&loops[..row_loops], operand, conditions));
-        let mut plan = Self { loops, starts, row_loops, access, tile: tiles::SINGLE };
+        let access_of = |row_loops: usize| -> [Access; OPERANDS] {
+            std::array::from_fn(|operand| access(&loops[..row_loops], operand, conditions))
+        };
+        // A longer row is quicker still. It may stage what is the same for very many rows, such as a
+        // mask of keys, but must not make anything else cost more.
+        let mut access = access_of(row_loops);
+        while row < LONG_ROW
+            && let Some(next) = loops.get(row_loops)
+        {
+            let joined = access_of(row_loops + 1);
+            let is_cheap = |i: usize| match joined[i] {
+                Access::Staged if step(next, i) == 0 => row * len(next) >= CONSTANT_ROW,
+                _ => joined[i] == access[i],
+            };
+            if !(0..OPERANDS).all(is_cheap) {
+                break;
+            }
+            (access, row_loops, row) = (joined, row_loops + 1, row * len(next));
+        }
+        let mut plan = Self {
+            loops,
+            starts,
+            row_loops,
+            access,
+            tile: tiles::SINGLE,
+            tiles_at_once: 1,
+            ..Self::BLANK
+        };
         plan.choose_tile(sizes);
         plan
     }
@@ -108,7 +170,11 @@ impl MapPlan {
     }
 
     pub(crate) fn name(&self) -> &'static str {
-        if self.access.contains(&Access::Staged) { "staged map" } else { "map" }
+        match self.access.contains(&Access::Staged) {
+            _ if !self.planes.is_empty() => "pixels",
+            true => "staged map",
+            false => "map",
+        }
     }
 
     fn choose_tile(&mut self, sizes: [usize; OPERANDS]) {
@@ -120,6 +186,11 @@ impl MapPlan {
             .checked_div(staged.iter().map(|&operand| sizes[operand]).sum())
             .unwrap_or(usize::MAX);
         let (loops, tile) = (&self.loops, &mut self.tile);
+        let constant_along = self.row_loops.checked_sub(1).filter(|&last| {
+            !staged.is_empty() && staged.iter().all(|&operand| step(&loops[last], operand) == 0)
+        });
+        let is_long = loops[..self.row_loops].iter().map(len).product::<usize>() >= CONSTANT_ROW;
+        let most = if constant_along.is_some() && is_long { most.min(CONSTANT_TILE) } else { most };
         let mut widen = |index: usize, wanted: usize, most: usize| {
             let others = tile.iter().product::<usize>() / tile[index];
             let (len, fitting) = (len(&loops[index]), (most / others).clamp(1, wanted));
@@ -131,7 +202,7 @@ impl MapPlan {
             tile[index] = tile[index].max(round.unwrap_or(even));
             tile[index] == len
         };
-        // All loops of a row but the last must be whole. They come to less than a short row.
+        // All loops of a row but the last must be whole. They come to less than a long row.
         for index in 0..self.row_loops {
             widen(index, if index + 1 < self.row_loops { usize::MAX } else { MAX_VECTOR }, most);
         }
@@ -150,6 +221,9 @@ impl MapPlan {
             }
         }
         _ = (0..loops.len()).all(|index| widen(index, usize::MAX, most));
+        if let Some(last) = constant_along {
+            self.tiles_at_once = len(&loops[last]) / tile[last];
+        }
     }
 }
 

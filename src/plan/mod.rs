@@ -7,6 +7,7 @@ pub(crate) mod cache;
 pub(crate) mod copy;
 pub(crate) mod map;
 mod nest;
+pub(crate) mod pixels;
 pub(crate) mod pool;
 pub(crate) mod reduce;
 pub(crate) mod repeat;

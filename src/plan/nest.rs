@@ -180,18 +180,22 @@ impl NestBuf {
             .filter(|&round| even > 256 && round <= room)
             .unwrap_or(even);
         let (parts, outer) = (axis.len.div_ceil(part), self.outer(cut + 1).axes);
-        (0..parts * outer.iter().map(|axis| axis.len).product::<usize>()).map(move |index| {
-            let mut tile = self.clone();
-            tile.axes.truncate(cut);
-            let (first, mut rest) = (index % parts * part, index / parts);
-            tile.push(part.min(axis.len - first), axis.source, axis.target);
-            tile.advance(axis, first);
-            for &axis in outer {
-                tile.advance(axis, rest % axis.len);
-                rest /= axis.len;
-            }
-            tile
-        })
+        (0..parts * outer.iter().map(|axis| axis.len).product::<usize>()).map(
+            #[inline(always)]
+            move |index| {
+                // A nest has room for some 500 bytes, so it is built where it ends up and not cloned.
+                let mut tile = Self::at(self.source, self.target);
+                tile.extend(&self.axes[..cut]);
+                let (first, mut rest) = (index % parts * part, index / parts);
+                tile.push(part.min(axis.len - first), axis.source, axis.target);
+                tile.advance(axis, first);
+                for &axis in outer {
+                    tile.advance(axis, rest % axis.len);
+                    rest /= axis.len;
+                }
+                tile
+            },
+        )
     }
 
     /// Calls `visit` with nests that cover `count` positions from the `first` on, in order.

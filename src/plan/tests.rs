@@ -176,11 +176,61 @@ fn each_kind_of_reduction_gets_its_strategy() {
     );
 }
 
+const PLAIN_MAP: map::Conditions = map::Conditions {
+    sizes: [1, 4, 4, 4],
+    in_place: [false; _],
+    broadcasts_first: true,
+    has_pixel_kernels: false,
+    channels_held: 0,
+};
+
+#[test]
+fn images_of_bytes_take_the_kernels_for_pixels() {
+    let planes = |sizes, channels_held, loops: &[map::Loop]| {
+        let conditions =
+            map::Conditions { sizes, has_pixel_kernels: true, channels_held, ..PLAIN_MAP };
+        Vec::from_iter(MapPlan::new(loops, conditions).planes)
+    };
+    let from_bytes = |pixel, channel, held| {
+        planes([1, 4, 4, 4], held, &[[100, pixel, 0, 0, 4], [3, channel, 4, 0, 400]])
+    };
+    assert_eq!(from_bytes(3, -1, 0), [[-2, 8, 0, 800], [-1, 4, 0, 400], [0; 4]]);
+    assert_eq!(from_bytes(4, 1, 4).len(), 3);
+    assert_eq!(from_bytes(4, 1, 3).len(), 0, "the fourth byte may not be the image's");
+    assert_eq!(from_bytes(4, 2, 4).len(), 0, "the channels reach into the next pixel");
+    assert_eq!(from_bytes(5, 1, 5).len(), 0);
+    let upscaled = |by: isize, pixel: isize| {
+        let loops = [[100, 4, 0, 0, by * pixel], [by, 400, 0, 0, pixel], [3, 9000, 4, 4, 1]];
+        planes([4, 4, 4, 1], 0, &loops).len()
+    };
+    assert_eq!([upscaled(2, 3), upscaled(4, 3), upscaled(5, 3), upscaled(2, 4)], [6, 12, 0, 0]);
+    let scale_by_row = [[100, 3, 0, 0, 4], [9, 300, 4, 0, 400], [3, 1, 0, 0, 3600]];
+    assert_eq!(planes([1, 4, 4, 4], 3, &scale_by_row).len(), 0);
+}
+
+#[test]
+fn tiles_that_stage_the_same_bytes_share_a_kernel_call() {
+    let tiles_at_once =
+        |pixel| MapPlan::new(&[[3, 1, 4, 4, 4], [9000, pixel, 0, 0, 12]], PLAIN_MAP).tiles_at_once;
+    assert_eq!([3, 4].map(tiles_at_once), [14, 1]);
+}
+
+#[test]
+fn a_mask_of_keys_is_staged_only_for_very_many_rows() {
+    let plan = |keys: isize, rows| {
+        let loops = [[keys, 1, 0, 4, 4], [rows, 0, 0, 4 * keys, 4 * keys]];
+        let plan = MapPlan::new(&loops, PLAIN_MAP);
+        (plan.access[0], plan.tiles_at_once)
+    };
+    assert_eq!(plan(50, 600), (Access::Staged, 15));
+    assert_eq!([plan(50, 100), plan(300, 600)], [(Access::Adjacent, 1); 2]);
+}
+
 #[test]
 fn a_map_stages_only_what_has_no_rows() {
     use Access::*;
     let plan = |sizes, in_place, loops: &[map::Loop]| {
-        MapPlan::new(loops, map::Conditions { sizes, in_place, broadcasts_first: true })
+        MapPlan::new(loops, map::Conditions { sizes, in_place, ..PLAIN_MAP })
     };
     let column_condition = [[128, 0, 4, 4, 4], [99, 1, 512, 512, 512]];
     assert_eq!(
@@ -387,7 +437,11 @@ fn a_table_takes_the_tile_that_costs_least() {
         (format!("{:?}", plan.table), along.target)
     };
     let reversed: Loops<'_> = &[(3, -1, 1), (9000, 3, 3)];
-    assert_eq!(plan(AVX512, 1, reversed), ("1 chunks from 1 windows".into(), 63));
+    assert_eq!(plan(AVX512, 1, reversed), ("3 chunks from 6 windows".into(), 192));
+    assert_eq!(
+        plan(AVX512, 1, &[(21, -1, 1), (9000, 21, 21)]),
+        ("1 chunks from 1 windows".into(), 63)
+    );
     assert_eq!(plan(AVX2, 1, reversed).1, 96);
     let mirrored: Loops<'_> = &[(3, 1, 1), (9000, -3, 3)];
     assert_eq!(plan(AVX2, 1, mirrored).1, -96, "the source is read forwards");

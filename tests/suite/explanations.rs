@@ -22,7 +22,7 @@ fn threads_and_stores_follow_the_profile() -> Result<()> {
 
 #[test]
 fn a_staged_call_names_each_step() -> Result<()> {
-    let image = laneops::zeros(&Context::default(), &[64, 64, 3], DType::U8)?;
+    let image = laneops::zeros(&Context::default(), &[64, 64, 3], DType::I16)?;
     let explain = |context: Context| {
         context.explain(|c| laneops::image_to_tensor(c, &image, &Default::default(), DType::F32)).1
     };

@@ -1,11 +1,11 @@
 //! Sizes on each side of every choice between loops, which chance alone might miss.
 
-use laneops::{Backend, DType, TensorView, TensorViewMut};
+use laneops::{Backend, DType, Resize, TensorView, TensorViewMut, ToImage, ToTensor};
 use proptest::strategy::{Strategy, ValueTree};
 
 use crate::CONTEXTS;
-use crate::equivalence::{Reduction, assert_equivalent, check_reduction};
-use crate::strategies::{Arrangement, Noise, arrangement};
+use crate::equivalence::{Reduction, assert_described, assert_equivalent, check_reduction};
+use crate::strategies::{Arrangement, Noise, arrangement, tricky};
 
 const WIDTHS: [DType; 4] = [DType::U8, DType::F16, DType::F32, DType::I64];
 const DENSE: Arrangement = Arrangement::DENSE[0];
@@ -38,6 +38,153 @@ fn every_width_and_factor() {
                 });
             }
         }
+    }
+}
+
+/// Rows of one group of pixels, of ragged ones, and of several strips. One channel's scale and bias
+/// make NaNs.
+#[test]
+fn every_kind_of_pixel() {
+    let (mut arrangement, means) = (arrangements(), [0.4, 0.0, -3.0, f64::INFINITY]);
+    let stds = [0.2, -1.0, 1e-300, 7.0];
+    for float in [DType::F16, DType::BF16, DType::F32] {
+        for (count, width) in (1..=4).flat_map(|count| [64, 99, 576, 601].map(|len| (count, len))) {
+            let image = DENSE.input(DType::U8, &[2, 2, width, count], Noise::next);
+            let backwards = Vec::from_iter((0..count.min(3)).rev());
+            for channels in [None, Some(&backwards[..]), Some(&[count - 1, 0][..])] {
+                let taken = channels.map_or(count, <[_]>::len);
+                let settings =
+                    ToTensor { mean: &means[..taken], std: &stds[..taken], scale: 0.3, channels };
+                for layout in [DENSE, Arrangement::DENSE[1], arrangement()] {
+                    assert_described(&layout, Some(float), |context, out| {
+                        laneops::image_to_tensor_out(context, &image.view(), &settings, out)
+                    });
+                }
+            }
+            let view = image.view();
+            let planar = view.permute(&[0, 3, 1, 2]).unwrap();
+            assert_equivalent(&DENSE, float, planar.sizes(), |context, out| {
+                laneops::copy_out(context, &planar, out)
+            });
+            for upscale in 1..=4 {
+                let x = DENSE.input(float, &[count * upscale * upscale, 1, width], tricky(float));
+                let channels = (upscale % 2 == 1).then_some(&backwards[..]);
+                let taken = channels.map_or(count, <[_]>::len);
+                let settings =
+                    ToImage { upscale, scale: &stds[..taken], bias: &means[..taken], channels };
+                assert_described(&DENSE, Some(DType::U8), |context, out| {
+                    laneops::tensor_to_image_out(context, &x.view(), &settings, out)
+                });
+            }
+        }
+    }
+}
+
+/// Enough rows to repay a table, stretched and squeezed, in one batch of columns or in several.
+#[test]
+fn every_stretch_of_a_gathered_row() {
+    let mut arrangement = arrangements();
+    for dtype in WIDTHS {
+        for (from, to) in [(5, 17), (16, 19), (40, 61), (90, 77), (99, 50), (333, 1030)] {
+            for layout in [DENSE, Arrangement::DENSE[1], arrangement()] {
+                let x = layout.input(dtype, &[1, 3, 9, from], Noise::next);
+                assert_described(&layout, None, |context, out| {
+                    laneops::upsample_nearest2d_out(context, &x.view(), Resize::To([17, to]), out)
+                });
+            }
+            let (x, mut places) = (DENSE.input(dtype, &[40, from], Noise::next), 0..);
+            let nearly_sorted = DENSE.input(DType::I32, &[to], |noise| {
+                (places.next().unwrap() * from / to).saturating_sub(noise.below(4)) as u64
+            });
+            assert_described(&DENSE, None, |context, out| {
+                laneops::index_select_out(context, &x.view(), 1, &nearly_sorted.view(), out)
+            });
+        }
+    }
+    let tall = DENSE.input(DType::U8, &[400, 20], Noise::next);
+    assert_described(&DENSE, None, |context, out| {
+        laneops::upsample_nearest2d_out(context, &tall.view(), Resize::To([601, 33]), out)
+    });
+}
+
+/// The mask is staged once for the whole tiles of each item, and again for what is left.
+#[test]
+fn a_short_mask_over_many_rows() {
+    for (dtype, keys) in WIDTHS.into_iter().zip([3, 77, 50, 197]) {
+        let x = DENSE.input(dtype, &[2, 9001 / keys, keys], Noise::next);
+        let mask = DENSE.input(DType::Bool, &[2, 1, keys], |noise| noise.below(2) as u64);
+        assert_described(&DENSE, None, |context, out| {
+            laneops::masked_fill_out(context, &x.view(), &mask.view(), 7, out)
+        });
+    }
+}
+
+/// More rows than one kernel interleaves, in one part and in several.
+#[test]
+fn every_count_of_rows_in_two_rounds() {
+    for ways in 9..=21 {
+        for sizes in [[ways, 67], [267, ways], [ways, 1001], [1001, ways]] {
+            let x = DENSE.input(DType::U8, &sizes, Noise::next);
+            assert_described(&DENSE, None, |context, out| {
+                laneops::permute_copy_out(context, &x.view(), &[1, 0], out)
+            });
+        }
+    }
+}
+
+/// Doubles are truncated by way of rounding, which stops working at 2^52.
+#[test]
+fn doubles_near_each_limit_of_truncation() {
+    let powers = [0, 31, 32, 51].map(|exponent| 2f64.powi(exponent));
+    let near = powers.into_iter().flat_map(|x| [x - 0.5, x.next_down(), x, x + 0.5, x + 1.5]);
+    for last in [2f64.powi(52).next_down(), 2f64.powi(52) + 1.0, 1e19, f64::NAN] {
+        let values = Vec::from_iter(near.clone().chain([last]).flat_map(|x| [x, -x]));
+        let x = TensorView::new(&values, &[values.len()]).unwrap();
+        for to in [DType::I32, DType::I64, DType::I16] {
+            assert_equivalent(&DENSE, to, x.sizes(), |c, out| laneops::copy_out(c, &x, out));
+        }
+    }
+}
+
+/// Short rows are joined, and some are left over.
+#[test]
+fn a_few_columns_of_many_rows() {
+    for (dtype, rows) in WIDTHS.into_iter().flat_map(|dtype| [(dtype, 131), (dtype, 2077)]) {
+        for (columns, picked) in [(3, 3), (4, 1), (6, 4), (2, 7), (30, 5)] {
+            let x = DENSE.input(dtype, &[2, rows + 1, columns], Noise::next);
+            let index = DENSE.input(DType::I64, &[picked], |noise| noise.below(columns) as u64);
+            assert_described(&DENSE, None, |context, out| {
+                let x = x.view();
+                laneops::index_select_out(context, &x.slice(1, 1..)?, 2, &index.view(), out)
+            });
+        }
+    }
+}
+
+/// A cast to `i64` goes by way of `i32`, unless a piece has a value that is too large for that.
+#[test]
+fn a_lone_large_float_is_cast_anywhere() {
+    for large in [2f32.powi(31), -2f32.powi(31), -3e9, f32::INFINITY, 2_147_483_520.0] {
+        for place in [0, 511, 512, 1599] {
+            let mut values = Vec::from_iter((0..1600).map(|i| (i - 800) as f32 * 0.7));
+            values[place] = large;
+            let x = TensorView::new(&values, &[1600]).unwrap();
+            assert_equivalent(&DENSE, DType::I64, &[1600], |c, out| laneops::copy_out(c, &x, out));
+        }
+    }
+}
+
+/// Without NaNs, `f32`s take a loop of their own, in which the first of two zeros must still win.
+#[test]
+fn max_pooling_with_a_lone_nan_or_none() {
+    let pooling =
+        laneops::Pooling { padding: [1, 1], stride: [2, 1], ..laneops::Pooling::square(3) };
+    for place in [None, Some(0), Some(777), Some(1799)] {
+        let mut noise = Noise(1);
+        let mut values = Vec::from_iter((0..1800).map(|_| [0.0, -0.0, -1.0][noise.below(3)]));
+        place.into_iter().for_each(|place| values[place] = f32::NAN);
+        let x = TensorView::new(&values, &[2, 30, 30]).unwrap();
+        assert_described(&DENSE, None, |c, out| laneops::max_pool2d_out(c, &x, &pooling, out));
     }
 }
 

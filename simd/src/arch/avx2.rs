@@ -46,6 +46,7 @@ impl Words for Avx2 {
         fn max_i32(self, a: V, b: V) -> V { _mm256_max_epi32(a, b) }
         fn greater_i32(self, a: V, b: V) -> V { _mm256_cmpgt_epi32(a, b) }
         fn i32_to_f32(self, v: V) -> V { on_bits!(_mm256_cvtepi32_ps, v) }
+        fn small_f32_to_i32(self, v: V) -> V { on_bits!(_mm256_cvttps_epi32, v) }
         fn add_f32(self, a: V, b: V) -> V { on_bits!(_mm256_add_ps, a, b) }
         fn mul_f32(self, a: V, b: V) -> V { on_bits!(_mm256_mul_ps, a, b) }
         fn sqrt_f32(self, v: V) -> V { on_bits!(_mm256_sqrt_ps, v) }
@@ -300,6 +301,8 @@ impl Simd for Avx2 {
                 _ => by_relation!(relation, _mm256_cmp_pd, a, b),
             }
         }
+
+        fn greater_of_f32(self, a: V, b: V) -> V { on_bits!(_mm256_max_ps, a, b) }
 
         fn f32_to_f64(self, v: V) -> [V; 2] {
             vectors!(self, |half| on_bits!(_mm256_cvtps_pd, self.block(v, half)))

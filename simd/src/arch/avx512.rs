@@ -12,7 +12,10 @@ use crate::{BLOCK, Out, Relation, Stores};
 
 /// Proof that the CPU has the features that [`detect`] lists.
 #[derive(Clone, Copy)]
-pub(super) struct Avx512(Avx2);
+pub(super) struct Avx512 {
+    /// How far ahead to prefetch, in quarters of the usual distance.
+    quarters_ahead: usize,
+}
 
 pub(super) fn detect() -> Option<&'static Avx512> {
     macro_rules! has {
@@ -26,7 +29,13 @@ pub(super) fn detect() -> Option<&'static Avx512> {
     }
     let present = has!("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi", "avx512vbmi2")
         && has!("bmi2", "popcnt");
-    avx2::detect().filter(|_| present).map(|_| &Avx512(avx2::TOKEN))
+    // Only AMD has SSE4a, and Zen 5 was its first with VP2INTERSECT. On Zen 4 a prefetch that runs
+    // ahead of the hardware's own slows a copy or a fill by a fifth.
+    let token = match has!("sse4a") && !has!("avx512vp2intersect") {
+        true => &Avx512 { quarters_ahead: 1 },
+        false => &Avx512 { quarters_ahead: 4 },
+    };
+    avx2::detect().filter(|_| present).map(|_| token)
 }
 
 type V = __m512i;
@@ -52,6 +61,7 @@ impl Words for Avx512 {
         fn max_i32(self, a: V, b: V) -> V { _mm512_max_epi32(a, b) }
         fn greater_i32(self, a: V, b: V) -> V { _mm512_movm_epi32(_mm512_cmpgt_epi32_mask(a, b)) }
         fn i32_to_f32(self, v: V) -> V { on_bits!(_mm512_cvtepi32_ps, v) }
+        fn small_f32_to_i32(self, v: V) -> V { on_bits!(_mm512_cvttps_epi32, v) }
         fn add_f32(self, a: V, b: V) -> V { on_bits!(_mm512_add_ps, a, b) }
         fn mul_f32(self, a: V, b: V) -> V { on_bits!(_mm512_mul_ps, a, b) }
         fn sqrt_f32(self, v: V) -> V { on_bits!(_mm512_sqrt_ps, v) }
@@ -190,7 +200,8 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn load_blocks<'a>(self, block: impl Fn(usize) -> &'a [u8]) -> V {
-        self.join(self.0.load_blocks(&block), self.0.load_blocks(|index| block(2 + index)))
+        let half = self.narrow();
+        self.join(half.load_blocks(&block), half.load_blocks(|index| block(2 + index)))
     }
 
     #[inline(always)]
@@ -198,7 +209,7 @@ impl Simd for Avx512 {
         let lines = out[..N * 64].as_mut_ptr().cast::<V>();
         if !lines.is_aligned() {
             for (v, out) in vectors.into_iter().zip(out.chunks_exact(64)) {
-                self.0.stream(bytemuck::must_cast::<_, [__m256i; 2]>(v), out);
+                self.narrow().stream(bytemuck::must_cast::<_, [__m256i; 2]>(v), out);
             }
             return;
         }
@@ -210,20 +221,21 @@ impl Simd for Avx512 {
     }
 
     operations! {
-        fn narrow(self) -> Avx2 { self.0 }
+        fn narrow(self) -> Avx2 { avx2::TOKEN }
+        fn lead(self, usual: usize) -> usize { usual / 4 * self.quarters_ahead }
         fn load(self, bytes: &[u8]) -> V { bytemuck::pod_read_unaligned(&bytes[..64]) }
         fn store(self, v: V, out: &mut Out) -> () { out[..64].copy_from(bytemuck::bytes_of(&v)) }
-        fn fence(self, stores: Stores) -> () { self.0.fence(stores) }
+        fn fence(self, stores: Stores) -> () { self.narrow().fence(stores) }
         fn prefetch(
             self, address: *const u8, ahead: usize
-        ) -> () { self.0.prefetch(address, ahead) }
+        ) -> () { self.narrow().prefetch(address, ahead) }
 
         fn zip_blocks(self, width: usize, v: V) -> V {
             const fn picks(width: usize) -> [u8; 64] {
                 table!(|byte| zipped_block_byte(MAX_BLOCKS, width, byte))
             }
             let picks = const { [picks(1), picks(2), picks(4), picks(8), picks(16)] };
-            self.look_up(v, self.load(&picks[width.ilog2() as usize]))
+            self.permute(v, self.load(&picks[width.ilog2() as usize]))
         }
     }
 
@@ -240,7 +252,9 @@ impl Simd for Avx512 {
             }
         }
 
-        fn load_f16(self, bytes: &[u8]) -> V { on_bits!(_mm512_cvtph_ps, self.0.load(bytes)) }
+        fn load_f16(self, bytes: &[u8]) -> V {
+            on_bits!(_mm512_cvtph_ps, self.narrow().load(bytes))
+        }
 
         fn round_to_f16(self, a: V, b: V) -> V {
             self.join(
@@ -321,6 +335,8 @@ impl Simd for Avx512 {
             _mm512_maskz_permutexvar_epi8(!_mm512_movepi8_mask(picks), picks, v)
         }
 
+        fn permute(self, v: V, picks: V) -> V { _mm512_permutexvar_epi8(picks, v) }
+
         fn look_up_onto(self, base: V, v: V, picks: V) -> V {
             _mm512_mask_permutexvar_epi8(base, !_mm512_movepi8_mask(picks), picks, v)
         }
@@ -385,6 +401,8 @@ impl Simd for Avx512 {
                 _ => _mm512_mask_blend_epi64(_mm512_movepi64_mask(mask), clear, set),
             }
         }
+
+        fn greater_of_f32(self, a: V, b: V) -> V { on_bits!(_mm512_max_ps, a, b) }
 
         fn f32_to_f64(self, v: V) -> [V; 2] {
             let [low, high]: [__m256; 2] = bytemuck::must_cast(v);

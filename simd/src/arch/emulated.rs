@@ -309,7 +309,8 @@ mod tests {
             [s.add32(a, b), s.shl32::<7>(a), s.shr32::<7>(a), s.min_i32(a, b), s.max_i32(a, b)],
             [
                 s.i32_to_f32(a), s.f32_to_i32(a), s.is_nan_f32(a),
-                s.clamp_f32(a, s.splat_f32(-3.0), s.splat_f32(9.0))
+                s.clamp_f32(a, s.splat_f32(-3.0), s.splat_f32(9.0)),
+                s.small_f32_to_i32(s.clamp_f32(a, s.splat_f32(-3.5), s.splat_f32(9.5)))
             ],
             [quiet(s.add_f32(a, b)), quiet(s.mul_f32(a, b)), quiet(s.sqrt_f32(a))],
             [
@@ -322,8 +323,8 @@ mod tests {
                 s.load_widened(1, 8, false, &bytes[0])
             ],
             [
-                s.look_up(a, picks),
-                s.look_up_in_two(a, b, s.and(c, s.splat(Width::W1.repeat(2 * S::BYTES as u64 - 1))))
+                s.look_up(a, picks), s.look_up_in_two(a, b, c), s.greater_of_f32(a, b),
+                s.permute(a, s.and(c, s.splat(Width::W1.repeat(S::WINDOW as u64 - 1))))
             ],
             [
                 s.pack(2, s.and(a, low_bytes), s.and(b, low_bytes)),

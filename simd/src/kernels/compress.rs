@@ -111,7 +111,7 @@ fn expand<'a, S: Simd>(
         let Some(items) = items(done) else { break };
         let wanted = s.greater(Width::W1.bytes(), s.look_up(s.load(rest), owners), copies);
         let (packed, len) = s.compress(wanted, s.look_up(items, spread));
-        s.prefetch(out.as_ptr(), at + PREFETCH_BYTES);
+        s.prefetch(out.as_ptr(), at + s.lead(PREFETCH_BYTES));
         s.store(packed, &mut out[at..]);
         (done, at, rest) = (done + group, at + len, &rest[group * stride..]);
     }

@@ -56,7 +56,7 @@ fn long_rows<S: Simd, const W: usize, const N: usize, const UNROLL: usize>(
 ) {
     // What follows a short run is the next position, wherever that is.
     let next = transfer.nest.axes.first().map_or(0, |axis| axis.source.unsigned_abs());
-    let ahead = if N * len <= 4 * AHEAD { next.max(2 * AHEAD) } else { 2 * AHEAD };
+    let ahead = if N * len <= 4 * AHEAD { next.max(2 * AHEAD) } else { s.lead(2 * AHEAD) };
     let streams = transfer.streams_whole_lines(&offsets, len);
     vectorize!(s, {
         let (step, last) = (UNROLL * S::BYTES, len - UNROLL * S::BYTES);

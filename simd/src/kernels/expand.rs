@@ -228,7 +228,7 @@ fn expand_by<S: Simd, const C: usize, const VECTORS: usize>(
                         if VECTORS == 0 {
                             s.store_block(v, 0, out);
                         } else {
-                            s.prefetch(out.as_ptr(), PREFETCH_BYTES);
+                            s.prefetch(out.as_ptr(), s.lead(PREFETCH_BYTES));
                         }
                         for i in 0..VECTORS {
                             s.store(v, &mut out[i * step..]);

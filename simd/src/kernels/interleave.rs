@@ -129,8 +129,10 @@ fn vectors_of_rows<S: Simd, const W: usize, const N: usize, const UNROLL: usize>
     rows: Reads<'_, [isize; N]>,
     out: &mut Out,
 ) {
+    // A copy that streams reads from main memory, which needs all the lead that it can get.
+    let ahead = if stores == Stores::Streaming { AHEAD } else { s.lead(AHEAD) };
     for i in 0..N {
-        s.prefetch(rows.get(i).as_ptr(), AHEAD);
+        s.prefetch(rows.get(i).as_ptr(), ahead);
     }
     for index in 0..UNROLL {
         let at = index * S::BYTES;
@@ -155,7 +157,7 @@ fn two_vector_rows<S: Simd, const W: usize, const N: usize>(
         let writes = (UpTo { last, step: N }, N * S::BYTES);
         each_position!(transfer, reads, writes, |source, target| {
             for i in 0..N {
-                s.prefetch(source.get((0, i)).as_ptr(), AHEAD);
+                s.prefetch(source.get((0, i)).as_ptr(), s.lead(AHEAD));
             }
             for at in [0, last] {
                 let (rows, out) = (vectors!(s, |i| s.load(source.get((at, i)))), target.get(at));

@@ -7,22 +7,16 @@
 
 use core::ops::Range;
 
-use super::overlapping;
+use super::{PREFETCH_BYTES, overlapping};
 use crate::memory::{Along, Reads, Strided, Writes};
-use crate::vector::{Simd, each_position, vectorize, vectors};
-use crate::{Axis, CACHE_LINE, LookupTable, Masked, TILES_AT_ONCE as TILES, Transfer};
+use crate::vector::{Simd, each_position, table, vectorize, vectors};
+use crate::{Axis, LookupTable, Masked, TILES_AT_ONCE as TILES, Transfer, Width};
 
 /// The output of a band.
 const BAND_BYTES: usize = 8 << 10;
 
-/// How many tiles ahead masked loads and stores are prefetched. Zen 5 does not do that for them,
-/// and without it they take five times as long once a tensor leaves the cache.
-const AHEAD: usize = 16;
-
 pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>) {
-    // A chunk of a whole cache line loses nothing by being stored apart from its neighbours.
-    let in_threes = const { S::BYTES < CACHE_LINE && !S::PERMUTES }
-        && matches!(table.lookups, [first @ (1 | 2), others @ ..]
+    let in_threes = matches!(table.lookups, [first @ (1 | 2), others @ ..]
             if others.len() >= 2 && others.iter().all(|lookups| lookups == first));
     let band = match table.chunks.len() {
         1 => along.len,
@@ -72,6 +66,47 @@ pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table:
     }
 }
 
+/// Each row is one long tile, too long for its entries to stay in registers. So rows are made one
+/// after another, and each window of a vector makes a chunk of its own.
+pub(super) fn gather<S: Simd>(
+    s: S,
+    transfer: Transfer<'_>,
+    rows: &[isize],
+    step: isize,
+    table: LookupTable<'_>,
+) {
+    vectorize!(s, {
+        let (count, len) = (S::BYTES / S::WINDOW, if S::PERMUTES { 0 } else { S::WINDOW });
+        let vectors = table.picks.len() / S::BYTES;
+        let (windows, chunks) =
+            (&table.windows[..vectors * count], &table.chunks[..vectors * count]);
+        let reads = ((rows, (windows, Strided::ONE)), len);
+        let writes = ((Strided { len: rows.len(), step }, (chunks, Strided::ONE)), len);
+        each_position!(transfer, reads, writes, |source, target| {
+            for row in 0..rows.len() {
+                let (source, mut target) = (source.at(row), target.at(row));
+                for (vector, picks) in table.picks.chunks_exact(S::BYTES).enumerate() {
+                    let first = vector * count;
+                    let loaded = s.load_windows(|i| source.entry(first + i).window(0));
+                    if S::PERMUTES {
+                        s.prefetch(source.entry(first).address(0), s.lead(PREFETCH_BYTES));
+                    }
+                    let built = s.permute(loaded, s.load(picks));
+                    for i in 0..count {
+                        let mut chunk = target.entries::<1>(first + i, &(0..1));
+                        if S::PERMUTES {
+                            s.prefetch(chunk.entry(0).address(0), s.lead(PREFETCH_BYTES));
+                            s.store_masked(built, chunk.entry(0).window(0));
+                        } else {
+                            s.store_block(built, i, chunk.entry(0).whole(0));
+                        }
+                    }
+                }
+            }
+        });
+    });
+}
+
 /// Some tiles, whose chunks are made in order.
 struct Band<'a, S: Simd> {
     s: S,
@@ -95,15 +130,21 @@ impl<S: Simd> Band<'_, S> {
             lookups[i] = Lookups::new(s, self.source, self.lookup + i * N, self.picks, &tiles);
         }
         let mut target = self.target.entries::<CHUNKS>(self.chunk, &tiles);
+        let ahead = s.lead(PREFETCH_BYTES) / (CHUNKS * S::BYTES);
         for tile in 0..tiles.end - tiles.start {
-            for i in 0..CHUNKS {
-                // With more lookups the loads bind, and a prefetch is one more.
-                if S::PERMUTES && N <= 2 {
-                    for windows in &lookups[i].windows {
-                        s.prefetch(windows[0].address(tile + AHEAD), 0);
-                    }
-                    s.prefetch(target.entry(i).address(tile + AHEAD), 0);
+            // Zen 5 does not prefetch masked loads and stores, which then take five times as long
+            // outside the cache. With more lookups the loads bind, and a prefetch is one more.
+            if S::PERMUTES && N <= 2 {
+                let (windows, next) = (&lookups[0].windows, tile + ahead);
+                for line in 0..CHUNKS {
+                    s.prefetch(windows[0][0].address(next), line * S::BYTES);
+                    s.prefetch(target.entry(0).address(next), line * S::BYTES);
                 }
+                if N == 2 {
+                    s.prefetch(lookups[CHUNKS - 1].windows[N - 1][0].address(next), 0);
+                }
+            }
+            for i in 0..CHUNKS {
                 store(s, lookups[i].build(s, tile), target.entry(i), tile);
             }
         }
@@ -178,16 +219,31 @@ impl<'a, S: Simd, const N: usize> Lookups<'a, S, N> {
         for lookup in 1..N {
             windows[lookup] = windows_of::<S>(source, first + lookup, tiles);
         }
-        Self { windows, picks: vectors!(s, |lookup| s.load(&picks[(first + lookup) * S::BYTES..])) }
+        let mut picks = vectors!(s, |lookup| s.load(&picks[(first + lookup) * S::BYTES..]));
+        // Skipping takes a mask register, and there are few. So each lookup after the first picks
+        // from two vectors instead: what it would skip from the one before, and else its window.
+        for lookup in (1..N).filter(|_| S::PERMUTES) {
+            let kept = if lookup == 1 { picks[0] } else { s.load(&const { table!(|byte| byte) }) };
+            let own = s.or(picks[lookup], s.splat(Width::W1.repeat(S::BYTES as u64)));
+            picks[lookup] = s.select_lanes(1, s.greater(1, s.splat(0), picks[lookup]), kept, own);
+        }
+        Self { windows, picks }
     }
 
     #[inline(always)]
     fn build(&self, s: S, tile: usize) -> S::Vector {
         let loaded: [_; N] =
             vectors!(s, |lookup| s.load_windows(|i| self.windows[lookup][i].window(tile)));
-        let mut built = s.look_up(loaded[0], self.picks[0]);
+        let mut built = match (S::PERMUTES, N) {
+            (false, _) => s.look_up(loaded[0], self.picks[0]),
+            (true, 1) => s.permute(loaded[0], self.picks[0]),
+            (true, _) => loaded[0],
+        };
         for lookup in 1..N {
-            built = s.look_up_onto(built, loaded[lookup], self.picks[lookup]);
+            built = match S::PERMUTES {
+                true => s.look_up_in_two(built, loaded[lookup], self.picks[lookup]),
+                false => s.look_up_onto(built, loaded[lookup], self.picks[lookup]),
+            };
         }
         built
     }

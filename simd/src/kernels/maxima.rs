@@ -1,6 +1,7 @@
 //! Max pooling: at each place, the candidate under each tap challenges the greatest so far.
 
 use super::map::order::Order;
+use super::overlapping;
 use crate::memory::UpTo;
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{Maxima, Number, Out, Relation, Source, Stores, flushes_subnormals};
@@ -17,12 +18,28 @@ pub(super) fn fold_maxima<S: Simd, const W: usize>(s: S, number: Number, maxima:
                     s,
                     maxima,
                     #[inline(always)]
-                    |$candidate, $best| $wins,
+                    |$candidate, best, (tap, winner)| {
+                        let $best = *best;
+                        let mask = $wins;
+                        *best = s.select_lanes(W, mask, $candidate, $best);
+                        *winner = s.select_lanes(W, mask, tap, *winner);
+                    },
                 );
             })
         };
     }
-    if const { W >= 4 } && number.is_float() && !flushes_subnormals() {
+    let compares_floats = const { W >= 4 } && number.is_float() && !flushes_subnormals();
+    if const { W == 4 } && compares_floats && maxima.taps.is_empty() && !holds_nan(s, &maxima) {
+        // One instruction is then a whole challenge.
+        vectorize!(s, {
+            fold::<S, W>(
+                s,
+                maxima,
+                #[inline(always)]
+                |candidate, best, _| *best = s.greater_of_f32(candidate, *best),
+            );
+        });
+    } else if compares_floats {
         fold_by!(|order, candidate, best| {
             let is_nan = if W == 4 { s.is_nan_f32(candidate) } else { order.is_nan(candidate) };
             s.or(s.compare_floats(W, Relation::Less, best, candidate), is_nan)
@@ -35,11 +52,27 @@ pub(super) fn fold_maxima<S: Simd, const W: usize>(s: S, number: Number, maxima:
     }
 }
 
+/// Whether any candidate is a NaN, if they are `f32`s. Each is looked at once, not once a tap.
+fn holds_nan<S: Simd>(s: S, maxima: &Maxima<'_>) -> bool {
+    let last = maxima.offsets.iter().max().map_or(0, |&offset| offset as usize);
+    let candidates = &maxima.candidates[..last + maxima.values.len()];
+    vectorize!(s, {
+        overlapping!(at in candidates.len(), by 4 * S::BYTES, {
+            let floats = &candidates[at..][..4 * S::BYTES];
+            if s.has_nan(vectors!(s, |i| s.load(&floats[i * S::BYTES..]))) {
+                return true;
+            }
+        });
+        false
+    })
+}
+
+/// `challenge` gets a candidate, the greatest so far, the candidate's tap and the last that won.
 #[inline(always)]
 fn fold<S: Simd, const W: usize>(
     s: S,
     Maxima { candidates, offsets, values, taps }: Maxima<'_>,
-    wins: impl Fn(S::Vector, S::Vector) -> S::Vector,
+    challenge: impl Fn(S::Vector, &mut S::Vector, (S::Vector, &mut S::Vector)),
 ) {
     let step = IN_FLIGHT * S::BYTES;
     assert!(!values.is_empty() && values.len().is_multiple_of(step));
@@ -51,10 +84,7 @@ fn fold<S: Simd, const W: usize>(
         for index in 0..offsets.len() {
             let row = candidates.get((at, index));
             for i in 0..IN_FLIGHT {
-                let candidate = s.load(&row[i * S::BYTES..]);
-                let mask = wins(candidate, best[i]);
-                best[i] = s.select_lanes(W, mask, candidate, best[i]);
-                winners[i] = s.select_lanes(W, mask, tap, winners[i]);
+                challenge(s.load(&row[i * S::BYTES..]), &mut best[i], (tap, &mut winners[i]));
             }
             tap = s.sub(W, tap, s.splat(u64::MAX));
         }

@@ -30,7 +30,7 @@ use core::ops::Range;
 use crate::vector::{Simd, with_const};
 use crate::{Axis, BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels};
 use crate::{LookupTable, Map, Maxima, Number, Out, Predicate, Results, Rows, Segments};
-use crate::{Stores, Transfer, Width};
+use crate::{Planes, Stores, Transfer, Width};
 use predicates::with_predicate;
 
 /// Evaluates `body` with `width` as the constant `W`.
@@ -107,8 +107,35 @@ impl<S: Simd> Kernels for S {
         }
     }
 
+    fn gather_by_table(
+        &self,
+        transfer: Transfer<'_>,
+        offsets: &[isize],
+        step: isize,
+        table: LookupTable<'_>,
+    ) {
+        assert!(S::SHUFFLES, "a lookup without a byte shuffle");
+        if const { S::SHUFFLES } {
+            lookup::gather(*self, transfer, offsets, step, table);
+        }
+    }
+
     fn map(&self, operation: &Elementwise, map: Map<'_>) {
         map::map(*self, operation, map);
+    }
+
+    fn pixels_to_planes(&self, transfer: Transfer<'_>, planes: Planes<'_>) {
+        assert!(S::SHUFFLES, "pixels without a byte shuffle");
+        if const { S::SHUFFLES } {
+            map::pixels::to_planes(*self, transfer, planes);
+        }
+    }
+
+    fn planes_to_pixels(&self, transfer: Transfer<'_>, planes: Planes<'_>) {
+        assert!(S::SHUFFLES, "pixels without a byte shuffle");
+        if const { S::SHUFFLES } {
+            map::pixels::to_pixels(*self, transfer, planes);
+        }
     }
 
     fn fold_maxima(&self, number: Number, maxima: Maxima<'_>) {
@@ -274,7 +301,7 @@ const PREFETCH_BYTES: usize = 1024;
 #[inline(always)]
 fn prefetch<S: Simd>(s: S, address: *const u8, len: usize) {
     for line in 0..len.div_ceil(CACHE_LINE) {
-        s.prefetch(address, PREFETCH_BYTES + line * CACHE_LINE);
+        s.prefetch(address, s.lead(PREFETCH_BYTES) + line * CACHE_LINE);
     }
 }
 

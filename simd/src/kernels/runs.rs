@@ -1,6 +1,6 @@
 //! Copies runs of bytes. The run's size picks a loop, once, so that no copy branches on it.
 
-use super::{bytes_to_align, overlapping, prefetch, prefetch_output};
+use super::{PREFETCH_BYTES, bytes_to_align, overlapping, prefetch};
 use crate::memory::Strided;
 use crate::vector::{Simd, each_position, vectorize, with_const};
 use crate::{BLOCK, CACHE_LINE, Out, Stores, Transfer, Width};
@@ -125,12 +125,17 @@ fn copy_ends<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out, both: b
 /// Copies at least `2 * STEP` bytes: whole cache lines of `out`, and its ends unaligned.
 #[inline(always)]
 fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
+    // A short lead suits only a run that is long enough for the hardware's prefetcher to take over.
+    let ahead =
+        if out.len() < 2 * PREFETCH_BYTES { PREFETCH_BYTES } else { s.lead(PREFETCH_BYTES) };
     let head = bytes_to_align(out.as_ptr(), CACHE_LINE);
     if head != 0 {
         out[..CACHE_LINE].copy_from(&bytes[..CACHE_LINE]);
     }
     for (lines, bytes) in out[head..].chunks_exact(STEP).zip(bytes[head..].as_chunks::<STEP>().0) {
-        prefetch_output(s, lines);
+        for line in (0..STEP).step_by(CACHE_LINE) {
+            s.prefetch(lines.as_ptr(), ahead + line);
+        }
         for at in (0..STEP).step_by(S::BYTES) {
             s.store(s.load(&bytes[at..]), &mut lines[at..]);
         }
@@ -143,7 +148,7 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
 
 /// Streams the whole cache lines of `out`. The bytes around them go through the cache.
 #[inline(always)]
-fn stream_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
+pub(super) fn stream_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
     let head = bytes_to_align(out.as_ptr(), CACHE_LINE);
     let (lines, tail) = bytes[head..].as_chunks::<CACHE_LINE>();
     if head != 0 {

@@ -7,6 +7,7 @@
 //!
 //! Where a line is two vectors, such a tile does not fit the registers. A plain matrix whose rows do
 //! not evict each other goes in narrower bands instead, which do fit, and need no lists of offsets.
+//! So does one whose rows do not start on cache lines.
 //!
 //! A smaller transpose goes in squares of `L`, one to each block of a vector.
 
@@ -30,7 +31,7 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     if const { S::BLOCKS > 1 } && shortest * W >= CACHE_LINE {
         if const { S::STREAMS } && transfer.streams_whole_lines(columns, rows.len() * W) {
             line_tiles::<S, W, L, true>(s, transfer, rows, columns);
-        } else if const { S::BLOCKS == 2 && W > 1 }
+        } else if suits_bands::<S, W>(&transfer, rows, columns)
             && let Some(rows) = Strided::matching(rows)
             && let Some(columns) = Strided::matching(columns)
             && stays_cached(rows.step, CACHE_LINE / W)
@@ -124,6 +125,23 @@ fn line_tiles<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
     });
 }
 
+/// Whether a plain matrix is faster in bands than in tiles of whole cache lines.
+#[inline(always)]
+fn suits_bands<S: Simd, const W: usize>(
+    transfer: &Transfer<'_>,
+    rows: &[isize],
+    columns: &[isize],
+) -> bool {
+    if S::BYTES < CACHE_LINE {
+        // A band of bytes does not fit the registers either.
+        return W > 1;
+    }
+    let start = transfer.source.pointers().start.addr().wrapping_add(transfer.nest.source);
+    let splits_lines = !(start | rows[1] as usize).is_multiple_of(CACHE_LINE);
+    // Bands go across, which does not suit many runs that are a power of two apart.
+    (W == 1 || splits_lines) && (columns[1] % 1024 != 0 || columns.len() < 32)
+}
+
 /// Whether the first-level cache can hold a line of each of `count` rows that are `step` apart.
 /// Lines compete for its ways if their addresses are equal modulo the size of a way.
 fn stays_cached(step: isize, count: usize) -> bool {
@@ -137,7 +155,7 @@ fn stays_cached(step: isize, count: usize) -> bool {
 }
 
 /// Takes a band of rows from left to right, `L` columns at a time. That makes one cache line of
-/// each of `L` runs, from vectors of two blocks.
+/// each of `L` runs, from loads of one block.
 fn bands<S: Simd, const W: usize, const L: usize>(
     s: S,
     transfer: Transfer<'_>,
@@ -145,7 +163,7 @@ fn bands<S: Simd, const W: usize, const L: usize>(
     columns: Strided,
 ) {
     vectorize!(s, {
-        let (height, last) = (CACHE_LINE / W, columns.len - L);
+        let (height, per_line, last) = (CACHE_LINE / W, CACHE_LINE / S::BYTES, columns.len - L);
         let reads = ((rows, UpTo { last, step: W }), BLOCK);
         let writes = ((UpTo { last: rows.len - height, step: W }, columns), CACHE_LINE);
         each_position!(transfer, reads, writes, |source, target| {
@@ -153,15 +171,18 @@ fn bands<S: Simd, const W: usize, const L: usize>(
                 let (band, mut lines) = (source.band(row, height), target.at(row));
                 overlapping!(column in columns.len, by L, {
                     let mut tiles = [[s.splat(0); L]; 2];
-                    for vector in 0..2 {
+                    for vector in 0..per_line {
+                        let row = |block: usize, i: usize| (vector * S::BLOCKS + block) * L + i;
                         let loaded = vectors!(s, |i| {
-                            s.load_blocks(|block| band.get(((2 * vector + block) * L + i, column)))
+                            s.load_blocks(|block| band.get((row(block, i), column)))
                         });
                         tiles[vector] = transpose_in_blocks::<S, W, L>(s, loaded);
                     }
                     let mut lines = lines.part(column, L);
                     for i in 0..L {
-                        s.store_all(Stores::Cached, [tiles[0][i], tiles[1][i]], lines.get(i));
+                        for vector in 0..per_line {
+                            s.store(tiles[vector][i], &mut lines.get(i)[vector * S::BYTES..]);
+                        }
                     }
                 });
             });

@@ -39,6 +39,7 @@ pub(crate) fn from_floats<S: Words, const N: usize>(
     }
     match lanes {
         Lanes::ToRound => vectors!(s, |i| s.add_f32(v[i], s.splat_f32(ROUNDER))),
+        _ if to.width() != Width::W4 => vectors!(s, |i| s.small_f32_to_i32(v[i])),
         _ => vectors!(s, |i| s.f32_to_i32(v[i])),
     }
 }

@@ -62,6 +62,12 @@ pub(crate) trait Words: Bits {
     /// A NaN gives `least`. Where a zero meets a zero, either may come out.
     fn clamp_f32(self, v: Self::Vector, least: Self::Vector, most: Self::Vector) -> Self::Vector;
 
+    /// Like [`f32_to_i32`](Self::f32_to_i32), for numbers that are known to fit.
+    #[inline(always)]
+    fn small_f32_to_i32(self, v: Self::Vector) -> Self::Vector {
+        self.f32_to_i32(v)
+    }
+
     #[inline(always)]
     fn is_nan_f32(self, v: Self::Vector) -> Self::Vector {
         self.greater_i32(self.and(v, self.splat32(u32::MAX >> 1)), self.splat_f32(f32::INFINITY))
@@ -188,6 +194,12 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         self.select(mask, set, clear)
     }
 
+    /// The `f32`s of `a` where they are greater, and elsewhere those of `b`.
+    #[inline(always)]
+    fn greater_of_f32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        self.select_lanes(4, self.compare_floats(4, Relation::Less, b, a), a, b)
+    }
+
     /// Loads all of `bytes`, which are at most a vector, and zeros after them.
     #[inline(always)]
     fn load_first(self, bytes: &[u8]) -> Self::Vector {
@@ -265,6 +277,12 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     #[inline(always)]
     fn prefetch(self, _address: *const u8, _ahead: usize) {}
 
+    /// How far ahead to prefetch memory that is used in order, where most CPUs want `usual`.
+    #[inline(always)]
+    fn lead(self, usual: usize) -> usize {
+        usual
+    }
+
     /// In each block, the low halves of the lanes of `a` and then `b`. Their high halves are zero.
     #[inline(always)]
     fn pack(self, width: usize, a: Self::Vector, b: Self::Vector) -> Self::Vector {
@@ -313,6 +331,12 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         self.shuffle(v, picks)
     }
 
+    /// Like [`look_up`](Self::look_up), but a byte that is skipped may become anything.
+    #[inline(always)]
+    fn permute(self, v: Self::Vector, picks: Self::Vector) -> Self::Vector {
+        self.look_up(v, picks)
+    }
+
     /// Makes one byte of each lane of `truths`, in order. Lanes are `W` bytes of all ones or zeros.
     #[inline(always)]
     fn narrow_truths<const W: usize>(self, mut truths: [Self::Vector; W]) -> Self::Vector {
@@ -338,7 +362,7 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         self.or(base, self.look_up(v, picks))
     }
 
-    /// Takes the bytes that `picks` names from `a` and `b` laid end to end.
+    /// Takes the bytes that `picks` names from `a` and `b` laid end to end. A pick wraps round.
     #[inline(always)]
     fn look_up_in_two(self, a: Self::Vector, b: Self::Vector, picks: Self::Vector) -> Self::Vector {
         let (table, named) = ([self.to_bytes(a), self.to_bytes(b)], self.to_bytes(picks));

@@ -1,5 +1,6 @@
 //! Runs elementwise operations, with any layouts and broadcasting.
 
+mod pixels;
 mod staged;
 
 use laneops_simd::{Axis, CACHE_LINE, Elementwise, Map, Operand, Source, Stores, Target};
@@ -23,6 +24,8 @@ pub(crate) struct Job<'a> {
     /// None has just one iteration.
     pub loops: Loops,
     pub in_place: [bool; OUT],
+    /// As in [`Conditions`], or zero.
+    pub channels_held: u8,
 }
 
 /// Computes `out` from `inputs`, which broadcast to its shape.
@@ -39,6 +42,7 @@ pub(crate) fn map(
         starts: [0, 0, 0, layout.origin],
         loops: Loops::new(),
         in_place: [false; _],
+        channels_held: 0,
     };
     for (operand, input) in inputs.iter().enumerate() {
         (job.sources[operand], job.starts[operand]) = (input.source, input.layout.origin);
@@ -132,18 +136,25 @@ impl Job<'_> {
     fn run_here(&self, engine: Engine<'_>, mut target: Target<'_>, stores: Stores) {
         let broadcasts_first =
             !matches!(self.operation, Elementwise::Cast { .. } | Elementwise::Convert { .. });
-        let conditions =
-            Conditions { sizes: self.sizes(), in_place: self.in_place, broadcasts_first };
-        let ([a, b, c, d], [e, f, g]) =
-            (conditions.sizes.map(|size| size as u8), self.in_place.map(u8::from));
-        let settings = [a, b, c, d, e, f, g, broadcasts_first.into()];
+        let conditions = Conditions {
+            sizes: self.sizes(),
+            in_place: self.in_place,
+            broadcasts_first,
+            has_pixel_kernels: engine.capabilities.window_bytes > 0
+                && pixels::float_of(self.operation).is_some()
+                && !self.in_place.contains(&true),
+            channels_held: self.channels_held,
+        };
+        let settings = conditions.packed();
         let loops = bytemuck::cast_slice(self.loops.as_flattened());
         PLANS.with(
             Key { loops, capabilities: engine.capabilities, settings },
             |plan| *plan = MapPlan::new(&self.loops, conditions),
             |plan| {
                 engine.note(plan.name(), stores, plan);
-                if plan.access.contains(&Access::Staged) {
+                if !plan.planes.is_empty() {
+                    return pixels::run(self, engine, plan, target.reborrow(), stores);
+                } else if plan.access.contains(&Access::Staged) {
                     return staged::run(self, engine, plan, target.reborrow(), stores);
                 }
                 let (row, loops) = plan.loops.split_at(plan.row_loops);

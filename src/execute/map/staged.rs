@@ -1,5 +1,7 @@
 //! Runs a map a tile at a time, with some operands passing through scratch memory.
 
+use std::mem::replace;
+
 use arrayvec::ArrayVec;
 use laneops_simd::{CACHE_LINE, MAX_AXES, Scratch, Source, Stores, Target};
 
@@ -8,6 +10,9 @@ use crate::execute::Engine;
 use crate::execute::copy::{copy_piece, write_piece};
 use crate::plan::NestBuf;
 use crate::plan::map::{Loop, Loops, MapPlan, OPERANDS, OUT, STAGE_BYTES, len, step};
+
+/// A number for each loop.
+type Lens = ArrayVec<usize, MAX_AXES>;
 
 /// Not inlined, so that a call without staging has no scratch memory on its stack.
 #[inline(never)]
@@ -22,29 +27,30 @@ pub(super) fn run(
     let mut scratch = Scratch::<STAGE_BYTES>::UNINIT;
     let mut rest = scratch.zeroed(extents.iter().sum());
     let mut stages = extents.map(|extent| rest.split_off_mut(..extent).unwrap_or_default());
-    // What each stage holds, so that an input that stays the same is staged only once.
-    let mut held = [const { NestBuf::at(usize::MAX, 0) }; OUT];
+    // The loops between each operand and its stage, which change only with a tile's lengths.
+    let (mut nests, mut last_lens) = ([const { NestBuf::at(0, 0) }; OPERANDS], Lens::new());
 
-    for_each_tile(plan, job.starts_of(plan), |starts, lens| {
-        // Loops that stay in place on both sides would copy the same bytes again.
-        let to_stage = |operand: usize| {
-            let mut nest = NestBuf::at(starts[operand], 0);
-            for ((of, seen), &len) in plan.loops.iter().zip(&seen).zip(lens) {
-                if step(seen, operand) != 0 {
-                    nest.push(len, step(of, operand), step(seen, operand));
-                }
+    for_each_tile(plan, job.starts_of(plan), |starts, lens, tiles| {
+        if last_lens.is_empty() || !lens.iter().eq(&last_lens) {
+            for operand in (0..OPERANDS).filter(|&operand| plan.is_staged(operand)) {
+                nests[operand] = staging_loops(plan, &seen, lens, operand);
             }
-            nest
-        };
+            last_lens = lens.iter().copied().collect();
+        }
         for operand in (0..OUT).filter(|&operand| plan.is_staged(operand)) {
-            let (nest, stage) = (to_stage(operand), Target::new(stages[operand]));
-            if nest != held[operand] {
-                copy_piece(engine, job.sources[operand], stage, &nest, sizes[operand]);
-                held[operand] = nest;
+            // An input that stays the same is staged only once.
+            if replace(&mut nests[operand].source, starts[operand]) != starts[operand] {
+                let stage = Target::new(stages[operand]);
+                copy_piece(engine, job.sources[operand], stage, &nests[operand], sizes[operand]);
             }
         }
         let [inputs @ .., staged_out] = &mut stages;
         let mut outer = Loops::new();
+        if tiles > 1 {
+            let last = plan.row_loops - 1;
+            outer.push(plan.loops[last].map(|step| step * lens[last] as isize));
+            outer[0][0] = tiles as isize;
+        }
         for (of, &len) in seen.iter().zip(lens).skip(plan.row_loops).filter(|(_, len)| **len > 1) {
             outer.push([len as isize, of[1], of[2], of[3], of[4]]);
         }
@@ -59,12 +65,26 @@ pub(super) fn run(
         };
         if plan.is_staged(OUT) {
             rows.run(engine, &job.operation, plan, Target::new(staged_out), Stores::Cached);
-            let (stage, nest) = (Source::new(staged_out), to_stage(OUT).swapped());
-            write_piece(engine, stage, target.reborrow(), &nest, sizes[OUT], stores);
+            nests[OUT].target = starts[OUT];
+            let stage = Source::new(staged_out);
+            write_piece(engine, stage, target.reborrow(), &nests[OUT], sizes[OUT], stores);
         } else {
             rows.run(engine, &job.operation, plan, target.reborrow(), stores);
         }
     });
+}
+
+/// The loops that copy a tile of an input to its stage, or of the output from its stage. The
+/// operand's own side starts nowhere yet.
+fn staging_loops(plan: &MapPlan, seen: &[Loop], lens: &[usize], operand: usize) -> NestBuf {
+    let mut nest = NestBuf::at(usize::MAX, 0);
+    // Loops that stay in place on both sides would copy the same bytes again.
+    for ((of, seen), &len) in plan.loops.iter().zip(seen).zip(lens) {
+        if step(seen, operand) != 0 {
+            nest.push(len, step(of, operand), step(seen, operand));
+        }
+    }
+    if operand == OUT { nest.swapped() } else { nest }
 }
 
 /// The loops with each staged operand's steps in scratch memory, and the bytes that it takes there.
@@ -83,21 +103,27 @@ fn as_kernel_sees(plan: &MapPlan, sizes: [usize; OPERANDS]) -> (Loops, [usize; O
     (seen, extents)
 }
 
-/// Calls `visit` with where each tile starts in every operand, and with its length along each loop.
+/// Calls `visit` with where a tile starts in every operand, its length along each loop, and how
+/// many such tiles to take along the row.
 fn for_each_tile(
     plan: &MapPlan,
     starts: [usize; OPERANDS],
-    mut visit: impl FnMut([usize; OPERANDS], &[usize]),
+    mut visit: impl FnMut([usize; OPERANDS], &[usize], usize),
 ) {
     let loops: &[Loop] = &plan.loops;
-    let mut firsts: ArrayVec<usize, MAX_AXES> = loops.iter().map(|_| 0).collect();
+    let mut firsts: Lens = loops.iter().map(|_| 0).collect();
     loop {
-        let (mut at, mut lens) = (starts, ArrayVec::<_, MAX_AXES>::new());
+        let (mut at, mut lens) = (starts, Lens::new());
         for ((of, &first), &most) in loops.iter().zip(&firsts).zip(&plan.tile) {
             at = super::advanced(at, of, first);
             lens.push(most.min(len(of) - first));
         }
-        visit(at, &lens);
+        let last = plan.row_loops.saturating_sub(1);
+        let tiles = if firsts.get(last) == Some(&0) { plan.tiles_at_once } else { 1 };
+        visit(at, &lens, tiles);
+        if let Some(len) = lens.get_mut(last) {
+            *len *= tiles;
+        }
         let Some(next) =
             (0..loops.len()).find(|&index| firsts[index] + lens[index] < len(&loops[index]))
         else {

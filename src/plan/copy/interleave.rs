@@ -137,7 +137,13 @@ pub(super) fn deinterleave(nest: &mut NestBuf, conditions: Conditions) -> Option
     let size = conditions.size;
     let rows =
         rows(&forwards, size, source_step, target_step).filter(|rows| rows.are_long(conditions))?;
-    let (columns, len) = (rows.ways()?, rows.len);
+    let (Some(columns), len) = (rows.ways(), rows.len) else {
+        // A transpose is better once its input runs fill a block, and a table for short rows.
+        let suits = rows.offsets.len() * size < BLOCK && rows.len * size >= 16 * BLOCK;
+        let (inner, outer) = rows.factors().filter(|_| suits)?;
+        *nest = rows.rest;
+        return Some(Strategy::DeinterleaveTwice { inner, outer, len: rows.len });
+    };
     *nest = rows.rest;
     // Reading in order is best, unless that means writing more rows at once than a cache set holds.
     let in_order = conditions.streams(nest.axes(), &columns, len * size)

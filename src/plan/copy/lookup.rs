@@ -49,7 +49,9 @@ pub(super) fn lookup(
             && table.build(nest, &tile, conditions).is_some();
         // A run on its own costs a load and a store, or two of each if it is no power of two.
         let cost = table.cost(capabilities.masks);
-        (fits && cost < runs * if run.is_power_of_two() { 2 } else { 4 })
+        // With a load for each run, a table saves only stores, and reads in a worse order.
+        let shares_loads = table.entries().windows.len() < runs;
+        (fits && shares_loads && cost < runs * if run.is_power_of_two() { 2 } else { 4 })
             .then_some((tile, cost, runs))
     });
     let (mut tile, cost, runs) = costed.next()?;
@@ -98,7 +100,9 @@ fn along(nest: &NestBuf, tile: &Tile) -> Option<usize> {
     let with = |tiles: usize| {
         (0..nest.axes().len()).find(|&index| nest.axis(index).len / tile[index] >= tiles)
     };
-    with(3 * TILES_AT_ONCE).or_else(|| with(TILES_AT_ONCE))
+    // Stores a large power of two apart evict each other, which costs more than a short band.
+    let evicts = |&index: &usize| nest.axis(index).target % 2048 == 0;
+    with(3 * TILES_AT_ONCE).filter(|index| !evicts(index)).or_else(|| with(TILES_AT_ONCE))
 }
 
 /// Extends the tile through nearby memory on one side. The next loop is near if its `step` goes on

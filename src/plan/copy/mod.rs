@@ -10,6 +10,7 @@
 //! | several short loops | lookup |
 //! | anything else | runs of one element |
 
+mod gather;
 mod interleave;
 mod lookup;
 mod runs;
@@ -19,6 +20,7 @@ mod transpose;
 use arrayvec::ArrayVec;
 use laneops_simd::{Axis, BLOCK, CACHE_LINE, Capabilities, MAX_WAYS, Width};
 
+pub(crate) use gather::repays_gather_table;
 pub(crate) use runs::CACHED_RUN;
 pub(crate) use table::Table;
 pub(crate) use transpose::Lines;
@@ -74,6 +76,8 @@ pub(crate) enum Strategy {
     InterleaveTwice { inner: Ways, outer: Ways, len: usize },
     /// The inverse of interleaving.
     Deinterleave { columns: Ways, len: usize },
+    /// The inverse of interleaving twice.
+    DeinterleaveTwice { inner: Ways, outer: Ways, len: usize },
     /// Transposes each tile. With `by_source`, the tiles are taken in the source's order.
     Transpose { tile: Tile, last_tile: Tile, rows: Lines, columns: Lines, by_source: bool },
     /// Rearranges each tile by the table. A tile here is several of the table's, `along` a loop.
@@ -86,7 +90,7 @@ impl Strategy {
             Self::Runs | Self::TiledRuns { .. } | Self::RepeatedRuns => "runs",
             Self::Broadcast { .. } => "broadcast",
             Self::Interleave { .. } | Self::InterleaveTwice { .. } => "interleave",
-            Self::Deinterleave { .. } => "deinterleave",
+            Self::Deinterleave { .. } | Self::DeinterleaveTwice { .. } => "deinterleave",
             Self::Transpose { .. } => "transpose",
             Self::Lookup { .. } => "lookup",
         }

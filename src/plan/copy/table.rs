@@ -14,11 +14,12 @@ const MAX_CHUNKS: usize = 2 * MAX_TILE_BYTES / BLOCK;
 const MAX_WINDOWS: usize = 512;
 
 /// The storage of a [`LookupTable`].
+#[derive(Default)]
 pub(crate) struct Table {
-    chunks: ArrayVec<Masked, MAX_CHUNKS>,
+    pub(super) chunks: ArrayVec<Masked, MAX_CHUNKS>,
     lookups: ArrayVec<u8, MAX_CHUNKS>,
-    windows: ArrayVec<Masked, MAX_WINDOWS>,
-    picks: ArrayVec<u8, { 24 * MAX_WINDOWS }>,
+    pub(super) windows: ArrayVec<Masked, MAX_WINDOWS>,
+    pub(super) picks: ArrayVec<u8, { 24 * MAX_WINDOWS }>,
 }
 
 /// A byte of the tile, by its offset on each side.
@@ -58,7 +59,7 @@ impl Table {
         let with_gaps =
             self.chunks.iter().filter(|chunk| chunk.mask & chunk.mask.wrapping_add(1) != 0).count();
         let partial = self.chunks.iter().filter(|chunk| masks && chunk.mask != u64::MAX).count();
-        let stores = 2 * self.chunks.len() + partial + 3 * with_gaps;
+        let stores = 2 * self.chunks.len() + 2 * (partial + with_gaps);
         self.windows.len() * if masks { 2 } else { 1 } + stores
     }
 
@@ -126,6 +127,7 @@ impl Table {
             true => places.fold(0, |mask, place| mask | 1 << place),
             false => 0,
         };
+        let on_grid = capabilities.masks && fits_grid(chunk, sources[0], window as isize);
         let (mut covered, mut lookups) = ([isize::MIN; MAX_VECTOR / BLOCK], 0u8);
         while chunk
             .chunks(window)
@@ -137,6 +139,7 @@ impl Table {
                 let uncovered = part.iter().map(|byte| byte.source).filter(|source| source >= end);
                 let lowest = uncovered.min().unwrap_or(part[0].source);
                 let offset = match capabilities.masks {
+                    true if on_grid => lowest - (lowest - sources[0]) % window as isize,
                     true => lowest,
                     false => whole_window(sources, lowest, capabilities.loads_gaps)?,
                 };
@@ -158,6 +161,20 @@ impl Table {
         self.lookups.push(lookups);
         Some(())
     }
+}
+
+/// Whether a chunk takes no more windows if they start a whole number of windows from the tile's
+/// `first` byte. In a tile that starts on a cache line, no load then touches two.
+fn fits_grid(chunk: &[Move], first: isize, window: isize) -> bool {
+    let mut bytes: ArrayVec<_, MAX_VECTOR> = chunk.iter().map(|byte| byte.source - first).collect();
+    bytes.sort_unstable();
+    let (mut fewest, mut end) = (0, 0);
+    for &byte in &bytes {
+        if byte >= end {
+            (fewest, end) = (fewest + 1, byte + window);
+        }
+    }
+    bytes.chunk_by(|a, b| a / window == b / window).count() == fewest
 }
 
 /// Where to load a block that holds `byte` and as much as possible after it. The block must lie
@@ -203,12 +220,22 @@ mod tests {
     }
 
     #[test]
+    fn windows_lie_on_a_grid_unless_that_takes_more() {
+        let fits = |sources: &[isize]| {
+            let chunk = sources.iter().map(|&source| Move { source, target: 0 });
+            fits_grid(&Vec::from_iter(chunk), -4, 64)
+        };
+        assert!(fits(&[20, 59]) && fits(&[90, 20]) && fits(&[60, 123]));
+        assert!(!fits(&[20, 60]) && !fits(&[59, 124, 60]));
+    }
+
+    #[test]
     fn a_masked_store_costs_more_and_one_with_gaps_most() {
         let cost = |mask| {
             let mut table = Table::EMPTY;
             table.chunks.push(Masked { offset: 0, mask });
             table.cost(true)
         };
-        assert_eq!([u64::MAX, 0b0111, 0b1011].map(cost), [2, 3, 6]);
+        assert_eq!([u64::MAX, 0b0111, 0b1011].map(cost), [2, 4, 6]);
     }
 }

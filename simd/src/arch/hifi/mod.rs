@@ -19,7 +19,7 @@ pub use cost::Issued;
 
 use crate::{
     Axis, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels, LookupTable, Map, Maxima,
-    Number, Out, Predicate, Results, Rows, Segments, Stores, Transfer, Width,
+    Number, Out, Planes, Predicate, Results, Rows, Segments, Stores, Transfer, Width,
 };
 use machine::Machine;
 
@@ -65,6 +65,18 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
 
     fn look_up(&self, _: Transfer<'_>, _: Axis, _: LookupTable<'_>) {
         panic!("a lookup without a byte shuffle");
+    }
+
+    fn gather_by_table(&self, _: Transfer<'_>, _: &[isize], _: isize, _: LookupTable<'_>) {
+        panic!("a lookup without a byte shuffle");
+    }
+
+    fn pixels_to_planes(&self, _: Transfer<'_>, _: Planes<'_>) {
+        panic!("pixels without a byte shuffle");
+    }
+
+    fn planes_to_pixels(&self, _: Transfer<'_>, _: Planes<'_>) {
+        panic!("pixels without a byte shuffle");
     }
 
     fn map(&self, operation: &Elementwise, rows: Map<'_>) {

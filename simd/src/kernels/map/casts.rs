@@ -4,7 +4,7 @@
 //! an `f32` by a plain loop, a piece at a time, through memory that stays in the first-level cache.
 
 pub(crate) use super::plain::Compiler;
-use super::plain::{self, I32, U32};
+use super::plain::{self, I32, I64, U32};
 use super::singles::{self, fits_a_lane};
 use crate::vector::Simd;
 use crate::{Axis, Map, Number, Operand, Scratch, Stores, Target, Width};
@@ -60,7 +60,9 @@ pub(crate) fn cast(
         Number::F32
     };
     let is_plain = |number: Number| number == via || !fits_a_lane(number);
-    let direct = !scales && is_plain(from) && is_plain(to);
+    // No vector instruction saturates to 64 bits, but nearly all floats that are cast fit 32.
+    let tries_i32 = !scales && loads && from.is_float() && to == I64;
+    let direct = !scales && is_plain(from) && is_plain(to) && !tries_i32;
     let (size, out_size, len) = (from.width().bytes(), to.width().bytes(), map.len);
     let [mut loaded, mut cast] = [Scratch::<{ 8 * PIECE }>::UNINIT; 2];
     let (loaded, cast) =
@@ -70,7 +72,11 @@ pub(crate) fn cast(
         assert!(!x.broadcast, "a broadcast number to cast");
         let (bytes, out) = (x.get(row, len, size), map.out(row, out_size));
         if direct {
-            plain::cast(caster, from, to, false, bytes, out);
+            // A cast that looks at its numbers first finds them still in the cache.
+            for (bytes, out) in bytes.chunks(4 * PIECE * size).zip(out.chunks(4 * PIECE * out_size))
+            {
+                plain::cast(caster, from, to, false, bytes, out);
+            }
             continue;
         }
         // The last piece takes what is left over, so that none is shorter than a group.
@@ -98,6 +104,13 @@ pub(crate) fn cast(
                     Map { inputs, target, start: 0, rows: Axis::ONCE, len, stores: Stores::Cached };
                 caster.cast_lanes(from, to, scales, map);
             };
+            if tries_i32 {
+                lanes(from, I32, inputs, Target::new(cast));
+                if !plain::has_extreme(caster, &cast[..4 * len]) {
+                    plain::cast(caster, I32, to, false, &cast[..4 * len], out);
+                    continue;
+                }
+            }
             if !stores {
                 lanes(from, via, inputs, Target::new(cast));
                 plain::cast(caster, via, to, scales, &cast[..4 * len], out);

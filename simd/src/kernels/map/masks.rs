@@ -3,10 +3,10 @@
 use super::each_group;
 use super::order::Order;
 use crate::kernels::fill::fill_run;
-use crate::kernels::runs::copy_run;
+use crate::kernels::runs::{copy_run, stream_run};
 use crate::kernels::{prefetch_output, width};
 use crate::vector::{Simd, vectorize, vectors};
-use crate::{Map, Number, Out, Ranges, Relation, Stores, Width, flushes_subnormals};
+use crate::{CACHE_LINE, Map, Number, Out, Ranges, Relation, Stores, Width, flushes_subnormals};
 
 /// Stores a bool for each lane of `truths`, or with `negated` its opposite.
 #[inline(always)]
@@ -201,17 +201,19 @@ pub(super) fn select<S: Simd, const W: usize>(s: S, mut map: Map<'_>) {
     let [condition, a, b] = map.inputs;
     if condition.broadcast {
         // One condition picks a whole row, so the other need not be read.
-        return vectorize!(
-            s,
+        return vectorize!(s, {
+            let streams = const { S::STREAMS } && map.stores == Stores::Streaming;
             for row in 0..map.rows.len {
                 let chosen = if condition.get(row, 1, 1)[0] != 0 { &a } else { &b };
                 let (bytes, out) = (chosen.get(row, map.len, W), map.out(row, W));
                 match chosen.broadcast {
                     true => fill_run(s, out, width::<W>().repeat(width::<W>().read(bytes))),
+                    false if streams && bytes.len() >= CACHE_LINE => stream_run(s, bytes, out),
                     false => copy_run(s, bytes, out),
                 }
             }
-        );
+            s.fence(map.stores);
+        });
     }
     vectorize!(
         s,

@@ -7,6 +7,7 @@ pub(crate) mod casts;
 mod integers;
 mod masks;
 pub(crate) mod order;
+pub(super) mod pixels;
 mod plain;
 pub(crate) mod singles;
 
@@ -57,6 +58,16 @@ fn compute<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
             }),
         };
     }
+    // A mask of bytes is one store for each load or two, and waits for memory at any width. With
+    // whole cache lines it is up to half slower on Zen 4, depending on where the tensors lie.
+    macro_rules! mask {
+        ($kernel:ident, $width:expr, $($argument:expr),+) => {
+            with_width!($width, match const { W == 1 } {
+                true => masks::$kernel::<_, W>(s.narrow(), $($argument),+),
+                false => masks::$kernel::<_, W>(s, $($argument),+),
+            })
+        };
+    }
     match *operation {
         Elementwise::Cast { from, to } if !from.is_float() && !to.is_float() => {
             integers::cast(s, from, to, rows)
@@ -64,13 +75,13 @@ fn compute<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
         Elementwise::Cast { from, to } => casts::cast(&casts::Vectors(s), from, to, false, rows),
         Elementwise::Convert { from, to } => casts::cast(&casts::Vectors(s), from, to, true, rows),
         Elementwise::InRanges(width, ranges) => {
-            with_width!(width, masks::in_ranges::<S, W>(s, ranges, rows))
+            mask!(in_ranges, width, ranges, rows)
         }
         Elementwise::Compare { number, relation, negated } => {
-            with_width!(number.width(), masks::compare::<S, W>(s, number, relation, negated, rows))
+            mask!(compare, number.width(), number, relation, negated, rows)
         }
         Elementwise::Logical { number, either } => {
-            with_width!(number.width(), masks::logical::<S, W>(s, number, either, rows))
+            mask!(logical, number.width(), number, either, rows)
         }
         Elementwise::Select(width) => with_width!(width, masks::select::<S, W>(s, rows)),
     }

@@ -5,7 +5,7 @@ use crate::{Number, Out, Width, flushes_subnormals, narrow_f64, widen_f32};
 
 pub(super) const I32: Number = Number::Signed(Width::W4);
 pub(super) const U32: Number = Number::Unsigned(Width::W4);
-const I64: Number = Number::Signed(Width::W8);
+pub(super) const I64: Number = Number::Signed(Width::W8);
 const U64: Number = Number::Unsigned(Width::W8);
 
 /// Runs one of the loops, compiled as a backend likes.
@@ -62,6 +62,13 @@ pub(super) fn cast(
         }
         (Number::F32, Number::F64) => each!(|x: f32| -> f64 { quiet64(x.into()) }),
         (Number::F64, Number::F32) => each!(|x: f64| -> f32 { quiet32(x as f32) }),
+        (Number::F64, I32) => each!(|x: f64| -> i32 {
+            let clamped = x.clamp(i32::MIN.into(), i32::MAX.into());
+            truncate(if x.is_nan() { 0.0 } else { clamped }) as i32
+        }),
+        (Number::F64, I64) if are_small(compiler, bytes) => {
+            each!(|x: f64| -> i64 { truncate(x) })
+        }
         (Number::Float(_), I32) => to_integer!(i32),
         (Number::Float(_), U32) => to_integer!(u32),
         (Number::Float(_), I64) => to_integer!(i64),
@@ -78,6 +85,45 @@ pub(super) fn cast(
         (I64 | U64, I32 | U32) => each!(u64 => u32),
         _ => out.copy_from(bytes),
     }
+}
+
+/// Whether any of these `i32`s is the least or the greatest, as one that has saturated is.
+pub(super) fn has_extreme(compiler: impl Compiler, bytes: &[u8]) -> bool {
+    let mut found = false;
+    compiler.run(
+        #[inline(always)]
+        || {
+            let integers = bytes.as_chunks().0.iter().map(|x| i32::from_le_bytes(*x));
+            found = integers.map(i32::unsigned_abs).fold(0, u32::max) >= i32::MAX as u32;
+        },
+    );
+    found
+}
+
+/// From here on, every `f64` is an integer.
+const WHOLE_F64: f64 = (1u64 << 52) as f64;
+
+/// Whether all these `f64`s are numbers below [`WHOLE_F64`].
+fn are_small(compiler: impl Compiler, bytes: &[u8]) -> bool {
+    let mut all = false;
+    compiler.run(
+        #[inline(always)]
+        || {
+            let floats = bytes.as_chunks().0.iter().map(|x| f64::from_le_bytes(*x));
+            all = floats.fold(true, |all, x| all & (x.abs() < WHOLE_F64));
+        },
+    );
+    all
+}
+
+/// Like `x as i64` for a number below [`WHOLE_F64`], in a form that the compiler vectorises.
+#[inline(always)]
+fn truncate(x: f64) -> i64 {
+    // The sum has no bits left for a fraction, so it ends in the nearest integer.
+    let sum = x.abs() + WHOLE_F64;
+    let nearest = (sum.to_bits() - WHOLE_F64.to_bits()).cast_signed();
+    let magnitude = nearest - i64::from(sum - WHOLE_F64 > x.abs());
+    if x < 0.0 { -magnitude } else { magnitude }
 }
 
 /// Rounds to the nearest integer, and a tie to the even one.

@@ -10,7 +10,7 @@ use crate::vector::integers::{self, Lanes};
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{Float, Map, Number, Out, Stores, Width};
 
-/// An image is read a row of each plane at a time, which the hardware does not foresee. So loads
+/// A tile is read a row of each plane at a time, which the hardware does not foresee. So loads
 /// are prefetched this much further ahead than usual, enough to hide main memory.
 const FURTHER_AHEAD: usize = 1 << 10;
 
@@ -38,10 +38,13 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, scales: bool, map: M
         };
     }
     if scales {
-        run!(scaled: U8 F16, U8 BF16, U8 F32, F16 U8, BF16 U8, F32 U8);
+        run!(scaled:
+            U8 F16, U8 BF16, U8 F32, I8 F32, I16 F32,
+            F16 U8, BF16 U8, F32 U8, F32 I8
+        );
     } else {
         run!(plain:
-            F32 F16, F32 BF16, F32 I32,
+            F32 F16, F32 BF16, F32 I32, F32 U8,
             F16 F32, BF16 F32, BOOL F32, U8 F32, I8 F32, I16 F32, I32 F32
         );
     }
@@ -57,7 +60,7 @@ fn plain<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
         ([from.width().bytes()], to.width().bytes()),
         #[inline(always)]
         |[x], stores, out| {
-            let x = load(s, from, as_floats, x);
+            let x = load(s, from, as_floats, x, Some(FURTHER_AHEAD));
             let x = if from.is_float() && to.is_float() { with_quiet_nans(s, x) } else { x };
             store(s, to, lanes, x, stores, out);
         },
@@ -77,7 +80,7 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
         sizes,
         #[inline(always)]
         |[x, scale, bias], stores, out| {
-            let x = load(s, from, true, x);
+            let x = load(s, from, true, x, Some(FURTHER_AHEAD));
             let y = if only_scales {
                 vectors!(s, |i| s.mul_f32(x[i], s.load(scale)))
             } else if is_uniform {
@@ -95,12 +98,21 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     );
 }
 
+/// Loads a group. Given a distance, it prefetches that much `further` ahead than usual.
 #[inline(always)]
-fn load<S: Simd>(s: S, from: Number, as_floats: bool, bytes: &[u8]) -> [S::Vector; 4] {
+pub(super) fn load<S: Simd>(
+    s: S,
+    from: Number,
+    as_floats: bool,
+    bytes: &[u8],
+    further: Option<usize>,
+) -> [S::Vector; 4] {
     macro_rules! each {
         ($size:literal, |$bytes:ident| $vector:expr) => {{
             let bytes = &bytes[..$size * S::BYTES];
-            prefetch(s, bytes.as_ptr().wrapping_add(FURTHER_AHEAD), bytes.len());
+            if let Some(further) = further {
+                prefetch(s, bytes.as_ptr().wrapping_add(s.lead(further)), bytes.len());
+            }
             vectors!(s, |i| {
                 let $bytes = &bytes[i * $size * S::BYTES / 4..];
                 $vector
@@ -127,13 +139,13 @@ fn load<S: Simd>(s: S, from: Number, as_floats: bool, bytes: &[u8]) -> [S::Vecto
 
 /// NaNs are rare, and looking for one costs less than replacing it.
 #[inline(always)]
-fn with_quiet_nans<S: Simd>(s: S, v: [S::Vector; 4]) -> [S::Vector; 4] {
+pub(super) fn with_quiet_nans<S: Simd>(s: S, v: [S::Vector; 4]) -> [S::Vector; 4] {
     if s.has_nan(v) { vectors!(s, |i| quiet_nans(s, v[i])) } else { v }
 }
 
 /// A NaN that is to stay a float must be the positive quiet one.
 #[inline(always)]
-fn store<S: Simd>(
+pub(super) fn store<S: Simd>(
     s: S,
     to: Number,
     lanes: Lanes,
