@@ -113,6 +113,20 @@ def test_layouts_and_special_values(sizes, order):
     assert laneops.torch.stats()["upsample_nearest2d"].served == 2
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("last", [0, 255.5, 256, -1, -0.0, torch.nan, 1e30])
+def test_floats_become_bytes_only_if_all_fit(dtype, last):
+    x = (torch.rand(50, 70) * 255).to(dtype)
+    x[-1, -1] = torch.tensor(last)
+    fits = bool(x[-1, -1] < 256 and not x[-1, -1].signbit())
+    for view in (x, x.T):
+        assert_unchanged(torch.Tensor.byte, view)
+        with laneops.torch.enable():
+            laneops.torch.stats(reset=True)
+            view.byte()
+            assert laneops.torch.stats()["copy_"].served == fits
+
+
 def test_a_thread_that_flushes_subnormals_gets_pytorchs_answer():
     x = torch.full([1000], 1e-42)
     torch.set_flush_denormal(True)

@@ -36,7 +36,7 @@ pub fn cast(from: DType, to: DType) -> bool {
         (DType::F32, DType::F16) | (DType::F16, DType::F32) => false,
         (DType::Bool, _) => to.is_float(),
         (DType::F16 | DType::BF16, _) => to != DType::F64,
-        (_, DType::F16 | DType::BF16) | (DType::I64, DType::F32) => true,
+        (_, DType::F16 | DType::BF16) | (DType::I64, DType::F32) | (DType::F32, DType::U8) => true,
         _ => false,
     }
 }

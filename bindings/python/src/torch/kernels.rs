@@ -217,6 +217,7 @@ fn copy(call: &Call<'_>, target: &Tensor, source: &Tensor) -> Option<()> {
     let is_exact = match (x.dtype(), out.dtype()) {
         (from, to) if from == to => true,
         // Out of range, what PyTorch makes of a float depends on the CPU.
+        (from, DType::U8) if from.is_float() => fits_bytes(call, &x, &mut out).is_some(),
         (from, to) if from.is_float() && !to.is_float() => to == DType::Bool,
         // So does whether it rounds a wide number once or twice.
         (from, DType::F16 | DType::BF16) => from.size() < 4 || from == DType::F32,
@@ -225,6 +226,25 @@ fn copy(call: &Call<'_>, target: &Tensor, source: &Tensor) -> Option<()> {
     let has_short_runs = || x.expand(out.sizes()).is_ok_and(|x| gains::copy(&x, out.strides()));
     (is_exact && x.rank() <= out.rank() && call.pays(|| cast_gains().is_some() || has_short_runs()))
         .then(|| laneops::copy_out(call.context, &x, &mut out).ok())?
+}
+
+/// Whether all the floats lie from 0 up to 256, as those of an image do. It tests each into `out`,
+/// which one kernel or the other then overwrites.
+fn fits_bytes(call: &Call<'_>, x: &TensorView<'_>, out: &mut TensorViewMut<'_>) -> Option<()> {
+    // As an unsigned integer, a negative float or a NaN is greater than any that fits.
+    let (unsigned, limit) = match x.dtype() {
+        DType::F32 => (DType::U32, 256f32.to_bits()),
+        DType::BF16 => (DType::U16, 256f32.to_bits() >> 16),
+        DType::F16 => (DType::U16, 0x5c00),
+        _ => return None,
+    };
+    // PyTorch might refuse other shapes, and must then find `out` as it was.
+    (x.sizes() == out.sizes()).then_some(())?;
+    // SAFETY: these are the elements of `x`, as integers of the same size.
+    let bits =
+        unsafe { TensorView::from_raw_parts(x.as_ptr(), unsigned, x.sizes(), Some(x.strides())) };
+    laneops::lt_out(call.context, &bits.ok()?, limit, out).ok()?;
+    laneops::is_all(call.context, out).ok()?.then_some(())
 }
 
 fn pair(numbers: &[i64]) -> Option<[usize; 2]> {
