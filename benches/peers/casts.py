@@ -23,6 +23,13 @@ IN_NUMPY = (
     torch.float64,
 )
 
+# OpenCV's conversions, by the bytes in a pixel and the dims that are reversed.
+COLOR_CODES: dict[tuple[int, ...], int] = {
+    (1,): cv2.COLOR_GRAY2RGB,
+    (3, 2): cv2.COLOR_BGR2RGB,
+    (4,): cv2.COLOR_RGBA2RGB,
+}
+
 
 def compiled(function: Callable[[], Any]) -> list[Call]:
     torch.compiler.reset()
@@ -48,9 +55,9 @@ def copy(case: Case, x: torch.Tensor) -> Spellings:
         calls.allocating[1].append(
             partial(np.broadcast_to(array, out.shape).astype, target.dtype, "C")
         )
-    if x.dtype == out.dtype == torch.uint8 and x.dim() == 3 and out.shape[2] == 3:
+    is_image = x.dtype == out.dtype == torch.uint8 and x.dim() == 3 and out.shape[2] == 3
+    if is_image and (code := COLOR_CODES.get((x.stride(1), *back))) is not None:
         pixels = as_numpy(x.as_strided((*x.shape[:2], x.stride(1)), x.stride()))
-        code = {1: cv2.COLOR_GRAY2RGB, 3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_RGBA2RGB}[x.stride(1)]
         calls.opencv = [then(out, cv2.cvtColor, pixels, code, target)]
     return calls
 
