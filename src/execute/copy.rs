@@ -32,12 +32,25 @@ pub(crate) fn copy(
         (if axis.source == 0 { read } else { read * axis.len }, written * axis.len)
     });
     let bytes = read.midpoint(written);
-    let sides =
-        Sides { source, target, stores: engine.stores(bytes, engine.profile.streaming_copy_bytes) };
+    let threshold = engine.profile.streaming_copy_bytes;
+    let streams_sooner = bytes >= threshold / 4 && runs_evict_each_other(nest.axes(), size);
+    let stores = engine.stores(bytes, if streams_sooner { 0 } else { threshold });
+    let sides = Sides { source, target, stores };
     match engine.threads.team(bytes, engine.profile.parallel_copy_bytes) {
         Some(team) => share(engine, team, sides, nest, size),
         None => sides.copy(&engine, nest, size),
     }
+}
+
+/// Whether one cache line of the source goes to more lines of one set than a first-level cache has
+/// ways. Such a transpose takes twice as long through the cache as past it.
+fn runs_evict_each_other(axes: &[Axis], size: usize) -> bool {
+    const TOO_MANY: usize = 16;
+    const WAY_BYTES: usize = 4096;
+    axes.iter().filter(|axis| axis.source.unsigned_abs() == size).any(|axis| {
+        let sets = WAY_BYTES >> axis.target.trailing_zeros().min(WAY_BYTES.ilog2());
+        axis.len.min(CACHE_LINE / size) >= TOO_MANY * sets
+    })
 }
 
 /// Like [`copy`], for a piece of a larger job: on this thread and through the cache.

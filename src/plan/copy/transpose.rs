@@ -15,6 +15,9 @@ use crate::plan::{NestBuf, source_step, target_step};
 /// The most rows or columns in a tile. Long runs give the hardware's prefetchers time to start.
 const MAX_LINES: usize = 512;
 
+/// A smaller source is likely to come from a cache, which serves many rows at once.
+const CACHED_SOURCE: usize = 8 << 20;
+
 /// The rows or the columns of a tile.
 #[derive(Debug)]
 pub(crate) struct Lines {
@@ -36,9 +39,10 @@ impl Lines {
 pub(super) fn transpose(nest: &NestBuf, conditions: Conditions) -> Option<Strategy> {
     let (size, run) = (conditions.size, nest.axis(0).len * conditions.size);
     let (side, line) = (BLOCK / size, CACHE_LINE / size);
-    // Streamed lines may be written in any order. One line's worth of rows is then read end to end.
+    // Streamed lines may be written in any order, so a few rows at a time are read end to end.
     let by_source = conditions.streams(nest.outer(1).axes, &[], run);
-    let most_rows = if by_source { line } else { MAX_LINES };
+    let is_cached = nest.count() * size < CACHED_SOURCE;
+    let most_rows = if by_source && !is_cached { 2 * line } else { MAX_LINES };
     // Columns may not take the innermost loop, which the rows start with.
     let [mut tile, mut last_tile] = [tiles::SINGLE; 2];
     tile[0] = 0;

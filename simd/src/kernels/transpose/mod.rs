@@ -1,24 +1,19 @@
 //! Transposes in tiles. `L` is the number of elements in a block.
 //!
-//! A large transpose goes in square tiles whose rows and columns are each a cache line, such as 16
-//! by 16 `f32`s. Every line is then read at once and written at once, so it does no harm that rows
-//! a power of two apart evict each other. A tile is transposed in two stages: first the `L` by `L`
-//! squares within blocks, and then the blocks themselves.
-//!
-//! Where a line is two vectors, such a tile does not fit the registers. A plain matrix whose rows do
-//! not evict each other goes in narrower bands instead, which do fit, and need no lists of offsets.
-//! So does one whose rows do not start on cache lines.
+//! A large transpose goes in [tiles of whole cache lines](lines). Where a line is two vectors, such
+//! a tile does not fit the registers. A plain matrix whose rows do not evict each other goes in
+//! narrower bands instead, which do fit, and need no lists of offsets. So does one whose rows do not
+//! start on cache lines.
 //!
 //! A smaller transpose goes in squares of `L`, one to each block of a vector.
+
+mod lines;
 
 use super::overlapping;
 use crate::memory::{Strided, UpTo};
 use crate::vector::interleave::transpose_in_blocks;
-use crate::vector::{MAX_BLOCKS, Simd, each_position, vectorize, vectors};
+use crate::vector::{Simd, each_position, vectorize, vectors};
 use crate::{BLOCK, CACHE_LINE, Stores, Transfer};
-
-/// The blocks in a cache line.
-const LINE_BLOCKS: usize = CACHE_LINE / BLOCK;
 
 pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     s: S,
@@ -30,7 +25,7 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     assert!(shortest >= L, "a transpose smaller than a block");
     if const { S::BLOCKS > 1 } && shortest * W >= CACHE_LINE {
         if const { S::STREAMS } && transfer.streams_whole_lines(columns, rows.len() * W) {
-            line_tiles::<S, W, L, true>(s, transfer, rows, columns);
+            lines::transpose::<S, W, L>(s, transfer, rows, columns);
         } else if suits_bands::<S, W>(&transfer, rows, columns)
             && let Some(rows) = Strided::matching(rows)
             && let Some(columns) = Strided::matching(columns)
@@ -38,7 +33,8 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
         {
             bands::<S, W, L>(s, transfer, rows, columns);
         } else {
-            line_tiles::<S, W, L, false>(s, transfer, rows, columns);
+            let transfer = Transfer { stores: Stores::Cached, ..transfer };
+            lines::transpose::<S, W, L>(s, transfer, rows, columns);
         }
     } else if const { S::BLOCKS > 1 && W > 1 } && (rows.len() * W).is_multiple_of(CACHE_LINE) {
         // Runs a power of two apart evict each other, so a cache line is best written at once.
@@ -48,81 +44,6 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     } else if const { S::BLOCKS > 1 } {
         block_tiles::<_, W, L, 0>(s.narrow(), transfer, rows, columns);
     }
-}
-
-fn line_tiles<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
-    s: S,
-    transfer: Transfer<'_>,
-    rows: &[isize],
-    columns: &[isize],
-) {
-    vectorize!(s, {
-        let stores = if STREAMS { Stores::Streaming } else { Stores::Cached };
-        let (side, per_line) = (CACHE_LINE / W, CACHE_LINE / S::BYTES);
-        // By a row's vector, then by a group of `L` rows, then by the column within a block.
-        let mut squares = [[[s.splat(0); L]; LINE_BLOCKS]; 2];
-        let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
-        // Zen 5 takes twice as long over whole lines that are stored a power of two apart. Tiles
-        // that go down the rows write each run in order instead.
-        let downwards = const { S::BYTES == CACHE_LINE && !STREAMS };
-        let turned = |a: usize, b: usize| if downwards { (b, a) } else { (a, b) };
-        let (outer_len, inner_len) = turned(rows.len(), columns.len());
-        each_position!(transfer, reads, writes, |source, target| {
-            overlapping!(outer in outer_len, by side, {
-                let mut done = 0;
-                overlapping!(inner in inner_len, by side, {
-                    let (row, column) = turned(outer, inner);
-                    for group in 0..LINE_BLOCKS {
-                        let rows = source.part(row, side).part(group * L, L);
-                        for vector in 0..per_line {
-                            let loaded = vectors!(s, |i| {
-                                let line = &rows.get(i)[column * W..][..CACHE_LINE];
-                                // Within the caches, a prefetch costs more than it saves.
-                                if vector == 0 && STREAMS {
-                                    s.prefetch(line.as_ptr(), 2 * CACHE_LINE);
-                                }
-                                s.load(&line[vector * S::BYTES..])
-                            });
-                            squares[vector][group] = transpose_in_blocks::<S, W, L>(s, loaded);
-                        }
-                    }
-                    let mut runs = target.part(column, side);
-                    for vector in 0..per_line {
-                        for lane in 0..L {
-                            let mut parts = [[s.splat(0); MAX_BLOCKS]; 2];
-                            for part in 0..per_line {
-                                let square = |i: usize| {
-                                    squares[vector][(part * S::BLOCKS + i) % LINE_BLOCKS][lane]
-                                };
-                                parts[part] = s.transpose_blocks(vectors!(s, |i| square(i)));
-                            }
-                            for block in 0..S::BLOCKS {
-                                let index = (vector * S::BLOCKS + block) * L + lane;
-                                let line = &mut runs.get(index)[row * W..][..CACHE_LINE];
-                                if !STREAMS {
-                                    for part in 0..per_line {
-                                        s.store(parts[part][block], &mut line[part * S::BYTES..]);
-                                    }
-                                } else if column + index >= done {
-                                    // The last tile overlaps another, whose lines are still in
-                                    // flight.
-                                    for part in 0..per_line {
-                                        s.store_all(
-                                            stores,
-                                            [parts[part][block]],
-                                            &mut line[part * S::BYTES..],
-                                        );
-                                    }
-                                }
-                            }
-                        }
-                    }
-                    done = column + side;
-                });
-            });
-        });
-        s.fence(stores);
-    });
 }
 
 /// Whether a plain matrix is faster in bands than in tiles of whole cache lines.

@@ -1,0 +1,211 @@
+//! Transposes in square tiles whose rows and columns are each a cache line, such as 16 by 16 `f32`s.
+//!
+//! Every line is then read at once and written at once. A tile is transposed in two stages: first
+//! the `L` by `L` squares within blocks, and then the blocks themselves.
+//!
+//! What is left to choose is the order of the tiles. If the runs that are written lie a power of two
+//! apart, a straight walk across puts all their lines into the same few sets of the cache, and the
+//! same few banks of main memory. That takes up to five times as long on Zen 5.
+
+use crate::memory::{Reads, Writes};
+use crate::vector::interleave::transpose_in_blocks;
+use crate::vector::{MAX_BLOCKS, Simd, each_position, vectorize, vectors};
+use crate::{BLOCK, CACHE_LINE, Out, Scratch, Stores, Transfer};
+
+/// The most tiles in a stack.
+const STACKED_TILES: usize = 4;
+
+/// The blocks in a cache line, and so the squares along each side of a tile.
+const LINE_BLOCKS: usize = CACHE_LINE / BLOCK;
+
+/// Stores that are to stream must all be whole cache lines.
+pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
+    s: S,
+    transfer: Transfer<'_>,
+    rows: &[isize],
+    columns: &[isize],
+) {
+    let streams = const { S::STREAMS } && transfer.stores == Stores::Streaming;
+    // Streamed runs need adjacent lines even if there are too few rows for a diagonal.
+    let has_diagonals = !streams || rows.len() * W > STACKED_TILES * CACHE_LINE;
+    if const { S::BYTES == CACHE_LINE && W >= 4 } && has_diagonals {
+        match streams {
+            true => diagonals::<S, W, L, true>(s, transfer, rows, columns),
+            false => diagonals::<S, W, L, false>(s, transfer, rows, columns),
+        }
+    } else if streams {
+        stacks::<S, W, L, true>(s, transfer, rows, columns, STACKED_TILES);
+    } else {
+        let depth = if columns[1] % 1024 == 0 { STACKED_TILES } else { 1 };
+        stacks::<S, W, L, false>(s, transfer, rows, columns, depth);
+    }
+}
+
+/// For tiles that fit the registers. Each is one further down and across than the one before it.
+fn diagonals<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
+    s: S,
+    transfer: Transfer<'_>,
+    rows: &[isize],
+    columns: &[isize],
+) {
+    /// A diagonal stays within this many rows of tiles, and wraps round from the last to the first.
+    const BAND: usize = 8;
+    vectorize!(s, {
+        let side = CACHE_LINE / W;
+        let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
+        each_position!(transfer, reads, writes, |source, target| {
+            for top in (0..rows.len()).step_by(BAND * side) {
+                let bottom = rows.len().min(top + BAND * side);
+                for mut next_row in (top..bottom).step_by(side) {
+                    for next_column in (0..columns.len()).step_by(side) {
+                        let row = next_row.min(rows.len() - side);
+                        let column = next_column.min(columns.len() - side);
+                        let rows = source.part(row, side);
+                        let mut squares = [[s.splat(0); L]; LINE_BLOCKS];
+                        for group in 0..LINE_BLOCKS {
+                            squares[group] = read_squares::<S, W, L>(s, rows, group, column * W);
+                        }
+                        let mut runs = Runs::<W, STREAMS>::new(&mut target, column, next_column);
+                        // Spelled out, or the compiler would keep the squares in memory.
+                        macro_rules! each_lane {
+                            ($($lane:literal)+) => {$(
+                                if const { $lane < L } {
+                                    let parts = vectors!(s, |group| squares[group][$lane % L]);
+                                    runs.write::<S, L>(s, $lane, row * W, parts);
+                                }
+                            )+};
+                        }
+                        each_lane!(0 1 2 3);
+                        next_row = if next_row + side < bottom { next_row + side } else { top };
+                    }
+                }
+            }
+        });
+        s.fence(stores::<STREAMS>());
+    });
+}
+
+/// Reads a stack of up to `depth` tiles into scratch memory, and then writes as many adjacent lines
+/// of each run.
+fn stacks<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
+    s: S,
+    transfer: Transfer<'_>,
+    rows: &[isize],
+    columns: &[isize],
+    depth: usize,
+) {
+    vectorize!(s, {
+        let (side, per_line) = (CACHE_LINE / W, CACHE_LINE / S::BYTES);
+        // A copy that streams may read from main memory, which needs a longer lead.
+        let lead = if STREAMS { 4 * CACHE_LINE } else { CACHE_LINE };
+        let mut scratch = Scratch::<{ STACKED_TILES * CACHE_LINE * CACHE_LINE }>::UNINIT;
+        let scratch = scratch.zeroed(depth * side * CACHE_LINE);
+        // Where a vector waits in its tile: by its part of a row, its lane, and its group of rows.
+        let place = |vector: usize, lane: usize, group: usize| {
+            ((vector * L + lane) * LINE_BLOCKS + group) * S::BYTES
+        };
+        let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
+        each_position!(transfer, reads, writes, |source, target| {
+            for top in (0..rows.len()).step_by(depth * side) {
+                let tiles = depth.min((rows.len() - top).div_ceil(side));
+                let row_of = |tile: usize| (top + tile * side).min(rows.len() - side);
+                for next_column in (0..columns.len()).step_by(side) {
+                    let column = next_column.min(columns.len() - side);
+                    for tile in 0..tiles {
+                        let rows = source.part(row_of(tile), side);
+                        let waiting = &mut scratch[tile * side * CACHE_LINE..][..side * CACHE_LINE];
+                        for group in 0..LINE_BLOCKS {
+                            for vector in 0..per_line {
+                                let at = column * W + vector * S::BYTES;
+                                let squares = read_squares::<S, W, L>(s, rows, group, at);
+                                for lane in 0..L {
+                                    let out = Out::new(&mut waiting[place(vector, lane, group)..]);
+                                    s.store(squares[lane], out);
+                                }
+                            }
+                        }
+                    }
+                    let mut runs = Runs::<W, STREAMS>::new(&mut target, column, next_column);
+                    for vector in 0..per_line {
+                        for lane in 0..L {
+                            let first = vector * S::BLOCKS * L + lane;
+                            for tile in 0..tiles {
+                                // The hardware does not follow so many rows, and the next stack's
+                                // can be on their way while this one is written.
+                                if depth > 1 {
+                                    let rows = source.part(row_of(tile), side);
+                                    for block in 0..S::BLOCKS {
+                                        let row = rows.get(first + block * L);
+                                        s.prefetch(row.as_ptr(), column * W + lead);
+                                    }
+                                }
+                                let at = tile * side * CACHE_LINE + place(vector, lane, 0);
+                                let waiting = &scratch[at..][..LINE_BLOCKS * S::BYTES];
+                                let parts = vectors!(s, |i| s.load(&waiting[i * S::BYTES..]));
+                                runs.write::<S, L>(s, first, row_of(tile) * W, parts);
+                            }
+                        }
+                    }
+                }
+            }
+        });
+        s.fence(stores::<STREAMS>());
+    });
+}
+
+const fn stores<const STREAMS: bool>() -> Stores {
+    if STREAMS { Stores::Streaming } else { Stores::Cached }
+}
+
+/// The first stage, for the vector at byte `at` of one `group` of `L` rows.
+#[inline(always)]
+fn read_squares<S: Simd, const W: usize, const L: usize>(
+    s: S,
+    rows: Reads<'_, &[isize]>,
+    group: usize,
+    at: usize,
+) -> [S::Vector; L] {
+    let rows = rows.part(group * L, L);
+    transpose_in_blocks::<S, W, L>(s, vectors!(s, |i| s.load(&rows.get(i)[at..])))
+}
+
+/// The runs that the columns of a tile become.
+struct Runs<'a, const W: usize, const STREAMS: bool> {
+    runs: Writes<'a, &'a [isize]>,
+    /// The last tile is moved back, and so shares this many runs with another.
+    shared: usize,
+}
+
+impl<'a, const W: usize, const STREAMS: bool> Runs<'a, W, STREAMS> {
+    #[inline(always)]
+    fn new<'t: 'a>(all: &'a mut Writes<'_, &'t [isize]>, first: usize, first_own: usize) -> Self {
+        Self { runs: all.part(first, CACHE_LINE / W), shared: first_own - first }
+    }
+
+    /// The second stage. `parts` has a vector from each group of rows, whose blocks belong to every
+    /// `L`th run from the `first` on. Each of those gets the line at byte `at`.
+    #[inline(always)]
+    fn write<S: Simd, const L: usize>(
+        &mut self,
+        s: S,
+        first: usize,
+        at: usize,
+        parts: [S::Vector; LINE_BLOCKS],
+    ) {
+        let (per_line, mut lines) = (CACHE_LINE / S::BYTES, [[s.splat(0); MAX_BLOCKS]; 2]);
+        for vector in 0..per_line {
+            let square = vectors!(s, |i| parts[(vector * S::BLOCKS + i) % LINE_BLOCKS]);
+            lines[vector] = s.transpose_blocks(square);
+        }
+        for block in 0..S::BLOCKS {
+            let line = &mut self.runs.get(first + block * L)[at..][..CACHE_LINE];
+            // No line may be streamed twice.
+            if !STREAMS || first + block * L >= self.shared {
+                for vector in 0..per_line {
+                    let out = &mut line[vector * S::BYTES..];
+                    s.store_all(stores::<STREAMS>(), [lines[vector][block]], out);
+                }
+            }
+        }
+    }
+}
