@@ -1,7 +1,7 @@
 //! What a backend can do.
 
 use crate::{Axis, Draw, Elementwise, Map, Masked, Maxima, Nest, Number, Out};
-use crate::{Planes, Predicate, Results, Rows, Segments, Source, Target, Width};
+use crate::{Planes, Pooled, Predicate, Results, Rows, Segments, Source, Target, Width, Windows};
 
 /// Vectors are made of blocks of this many bytes. Most shuffle instructions stay within a block.
 pub const BLOCK: usize = 16;
@@ -21,7 +21,7 @@ pub struct Capabilities {
     /// The size of a vector register.
     pub vector_bytes: u8,
     /// The bytes that one lookup can pick from, or zero if there is no byte shuffle. Then there is
-    /// no kernel that takes a table, and none for pixels.
+    /// no kernel that takes a table, and none for pixels or for pooling in place.
     pub window_bytes: u8,
     /// Whether loads and stores can be masked, byte by byte.
     pub masks: bool,
@@ -99,6 +99,9 @@ pub trait Kernels: Sync {
 
     /// Lets the candidates of each tap in turn challenge the maxima.
     fn fold_maxima(&self, number: Number, maxima: Maxima<'_>);
+
+    /// Finds the greatest element under each of the `windows`. It needs a byte shuffle.
+    fn pool_in_place(&self, number: Number, windows: Windows<'_>, pooled: Pooled<'_>);
 
     /// Whether any element of `bytes` matches. Stops soon after the first.
     fn find(&self, predicate: &Predicate, bytes: &[u8]) -> bool;

@@ -154,27 +154,3 @@ pub struct Channel {
     pub scale: f32,
     pub bias: f32,
 }
-
-/// Marks a maximum that no tap has won.
-pub const NO_TAP: u8 = u8::MAX;
-
-/// The most taps in [`Maxima`].
-pub const MAX_TAPS: usize = NO_TAP as usize;
-
-/// The length of [`Maxima::values`] is a multiple of this.
-pub const MAXIMA_STEP: usize = 4 * crate::MAX_VECTOR;
-
-/// The greatest elements so far, and a row of candidates for each *tap*. A candidate wins if it is
-/// greater, or if it is a NaN.
-#[derive(Debug)]
-pub struct Maxima<'a> {
-    /// The memory that holds the rows, which may overlap.
-    pub candidates: &'a [u8],
-    /// Where each tap's row starts.
-    pub offsets: &'a [isize],
-    /// The maxima.
-    pub values: &'a mut [u8],
-    /// Laid out like `values`, and gets in each first byte the last tap that won, or [`NO_TAP`]. It
-    /// may be empty instead.
-    pub taps: &'a mut [u8],
-}

@@ -25,6 +25,7 @@ mod loan;
 mod memory;
 mod nest;
 mod number;
+mod pooling;
 mod predicate;
 mod vector;
 
@@ -37,11 +38,11 @@ pub use draw::{Affine, Distribution, Draw, Integers, PHILOX_BYTES, PHILOX_GROUP}
 pub use draw::{SUM_LANES, Segments};
 pub use elementwise::{Channel, MAX_CHANNELS, MAX_PLANES, Planes};
 pub use elementwise::{Elementwise, Map, Operand, Ranges, Relation};
-pub use elementwise::{MAX_TAPS, MAXIMA_STEP, Maxima, NO_TAP};
 pub use kernels::weights::{is_positive_and_finite, pick};
 #[cfg(feature = "std")]
 pub use loan::{Ticket, lend};
 pub use memory::{Masked, Out, Scratch, Source, Target};
 pub use nest::{Axis, MAX_AXES, Nest};
 pub use number::{Float, Number, Width, flushes_subnormals, narrow_f64, widen_f32};
+pub use pooling::{Chunk, MAX_TAPS, MAXIMA_STEP, Maxima, NO_TAP, Place, Pooled, Windows};
 pub use predicate::{FOLD_SLACK, Predicate, Results, Rows};

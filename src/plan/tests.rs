@@ -7,7 +7,8 @@ use laneops_simd::{Axis, Capabilities};
 use super::cache::{Cache, Cached, Key};
 use super::copy::{Conditions, CopyPlan, Strategy};
 use super::map::{self, Access, MapPlan};
-use super::pool::{PoolPlan, Sliding};
+use super::pool::Sliding;
+use super::pool::planes::PoolPlan;
 use super::reduce::ReducePlan;
 use super::{NestBuf, repeat, tiles};
 

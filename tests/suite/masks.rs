@@ -153,6 +153,28 @@ fn pooling_of_many_tiles_and_of_windows_past_any_batch() {
     }
 }
 
+/// Random arrangements are seldom dense on both sides, which pooling in place needs.
+#[test]
+fn pooling_in_place_of_every_width_and_at_every_edge() {
+    let windows = [
+        ([3, 3], [2, 2], [1, 1], [1, 1]),
+        ([2, 2], [2, 2], [0, 0], [1, 1]),
+        ([5, 5], [1, 1], [2, 2], [1, 1]),
+        ([2, 4], [1, 3], [1, 2], [3, 2]),
+    ];
+    for dtype in [DType::U8, DType::Bf16, DType::F32, DType::I32, DType::F64, DType::I64] {
+        // The longest rows need several tables, and the channels end in the middle of a vector.
+        for (layout, sizes) in [(0, [2, 2, 5, 23]), (0, [1, 1, 4, 1700]), (1, [2, 70, 4, 7])] {
+            let layout = &Arrangement::DENSE[layout];
+            let x = layout.input(dtype, &sizes, tricky(dtype));
+            for (kernel_size, stride, padding, dilation) in windows {
+                let pooling = Pooling { kernel_size, stride, padding, dilation, ceil_mode: true };
+                check_pooling(&x.view(), &pooling, layout);
+            }
+        }
+    }
+}
+
 #[test]
 fn every_comparison_with_every_kind_of_number() {
     let (dense, noise) = (Arrangement::DENSE[0], &mut Noise(1));
@@ -184,6 +206,11 @@ fn pooling_of_many_taps_and_tiles_and_of_nothing_but_the_lowest_value() {
         );
         check_pooling(
             &layout.input(DType::F16, &[1, 40, 5, 5], |_| 0xfc00).view(),
+            &usual,
+            &layout,
+        );
+        check_pooling(
+            &layout.input(DType::F32, &[1, 20, 5, 40], |_| 0xff80_0000).view(),
             &usual,
             &layout,
         );

@@ -39,6 +39,9 @@ pub fn main(arguments: &[String]) -> Result<()> {
     let [mode, backend, max_bytes, workloads, names @ ..] = arguments else {
         bail!("this program is for `laneops-perf gate` to run");
     };
+    if mode != "time" {
+        laneops_simd::ignore_cpu_model();
+    }
     let context = Context::default()
         .with_backend(backend.parse()?)?
         .with_profile(Profile::default())

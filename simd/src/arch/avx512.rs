@@ -13,8 +13,7 @@ use crate::{BLOCK, Out, Relation, Stores};
 /// Proof that the CPU has the features that [`detect`] lists.
 #[derive(Clone, Copy)]
 pub(super) struct Avx512 {
-    /// How far ahead to prefetch, in quarters of the usual distance.
-    quarters_ahead: usize,
+    is_zen_4: bool,
 }
 
 pub(super) fn detect() -> Option<&'static Avx512> {
@@ -29,11 +28,10 @@ pub(super) fn detect() -> Option<&'static Avx512> {
     }
     let present = has!("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi", "avx512vbmi2")
         && has!("bmi2", "popcnt");
-    // Only AMD has SSE4a, and Zen 5 was its first with VP2INTERSECT. On Zen 4 a prefetch that runs
-    // ahead of the hardware's own slows a copy or a fill by a fifth.
-    let token = match has!("sse4a") && !has!("avx512vp2intersect") {
-        true => &Avx512 { quarters_ahead: 1 },
-        false => &Avx512 { quarters_ahead: 4 },
+    // Only AMD has SSE4a, and Zen 5 was its first with VP2INTERSECT.
+    let token = match has!("sse4a") && !has!("avx512vp2intersect") && super::heeds_cpu_model() {
+        true => &Avx512 { is_zen_4: true },
+        false => &Avx512 { is_zen_4: false },
     };
     avx2::detect().filter(|_| present).map(|_| token)
 }
@@ -222,7 +220,9 @@ impl Simd for Avx512 {
 
     operations! {
         fn narrow(self) -> Avx2 { avx2::TOKEN }
-        fn lead(self, usual: usize) -> usize { usual / 4 * self.quarters_ahead }
+        // A prefetch that runs ahead of Zen 4's own slows a copy or a fill by a fifth.
+        fn lead(self, usual: usize) -> usize { if self.is_zen_4 { usual / 4 } else { usual } }
+        fn runs_in_halves(self) -> bool { self.is_zen_4 }
         fn load(self, bytes: &[u8]) -> V { bytemuck::pod_read_unaligned(&bytes[..64]) }
         fn store(self, v: V, out: &mut Out) -> () { out[..64].copy_from(bytemuck::bytes_of(&v)) }
         fn fence(self, stores: Stores) -> () { self.narrow().fence(stores) }
@@ -413,6 +413,15 @@ impl Simd for Avx512 {
         // Signed saturation never turns a nonzero number into zero.
         fn merge_pairs(self, a: V, b: V) -> V { _mm512_packs_epi16(a, b) }
         fn min_u8(self, a: V, b: V) -> V { _mm512_min_epu8(a, b) }
+
+        fn min_unsigned(self, width: usize, a: V, b: V) -> V {
+            by_width!(
+                width,
+                [_mm512_min_epu8, _mm512_min_epu16, _mm512_min_epu32, _mm512_min_epu64],
+                a,
+                b
+            )
+        }
 
         // The lanes of a block are in two orders, as for AVX2.
         fn philox_multiply(self, words: V, factor: u32) -> [V; 2] {

@@ -349,7 +349,7 @@ mod tests {
         }
         for width in [1, 2, 4, 8] {
             note!(s.zip(width, a, b), [s.zip_blocks(width, a), s.sub(width, a, b)]);
-            note!([s.select_lanes(width, s.greater(width, a, b), c, d)]);
+            note!([s.select_lanes(width, s.greater(width, a, b), c, d), s.min_unsigned(width, a, b)]);
             note!([s.equal(width, a, s.select(mask, a, b)), s.greater(width, a, b)]);
         }
         all

@@ -1,5 +1,7 @@
 //! The instruction sets.
 
+use core::sync::atomic::{AtomicBool, Ordering};
+
 /// Defines methods that are always inlined.
 macro_rules! operations {
     ($(
@@ -80,6 +82,19 @@ macro_rules! instruction_sets {
 }
 
 pub mod hifi;
+
+static IGNORES_CPU_MODEL: AtomicBool = AtomicBool::new(false);
+
+/// From now on, each instruction set gives kernels that run the same instructions on every CPU, so
+/// that counts of those can be compared.
+pub fn ignore_cpu_model() {
+    IGNORES_CPU_MODEL.store(true, Ordering::Relaxed);
+}
+
+#[cfg(target_arch = "x86_64")]
+fn heeds_cpu_model() -> bool {
+    !IGNORES_CPU_MODEL.load(Ordering::Relaxed)
+}
 
 instruction_sets! {
     "AVX-512 with the byte permutes of Ice Lake and Zen 4." avx512 if target_arch = "x86_64";

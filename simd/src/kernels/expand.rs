@@ -111,7 +111,7 @@ impl Items for ShortRuns<'_> {
 }
 
 pub(super) fn indices<S: Simd, const C: usize>(s: S, counts: &[u8], first: u64, out: &mut Out) {
-    expand::<S, C>(s, counts, Elements::<_, C>(move |index| first + index as u64), out);
+    elements::<S, C>(s, counts, Elements::<_, C>(move |index| first + index as u64), out);
 }
 
 pub(super) fn runs<S: Simd, const C: usize>(
@@ -125,12 +125,7 @@ pub(super) fn runs<S: Simd, const C: usize>(
         with_const!(W = run, [1, 2, 4, 8], {
             let elements = bytes.as_chunks::<W>().0;
             let element = move |index: usize| width::<W>().read(&elements[index]);
-            // A wide store nearly always straddles two cache lines, so it must replace several.
-            if const { S::BLOCKS > 2 } && typical::<C>(counts, out) > <S::Narrow as Simd>::BYTES {
-                expand::<_, C>(s, counts, Elements::<_, W>(element), out);
-            } else {
-                expand::<_, C>(s.narrow(), counts, Elements::<_, W>(element), out);
-            }
+            self::elements::<S, C>(s, counts, Elements::<_, W>(element), out);
         });
     } else if run <= <S::Narrow as Simd>::BYTES {
         expand::<_, C>(s.narrow(), counts, ShortRuns { bytes, run }, out);
@@ -147,6 +142,15 @@ pub(super) fn runs<S: Simd, const C: usize>(
                 }
             }
         });
+    }
+}
+
+fn elements<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out: &mut Out) {
+    // A wide store nearly always straddles two cache lines, so it must replace several.
+    if const { S::BLOCKS > 2 } && typical::<C>(counts, out) > S::BYTES {
+        expand::<_, C>(s, counts, items, out);
+    } else {
+        expand::<_, C>(s.narrow(), counts, items, out);
     }
 }
 

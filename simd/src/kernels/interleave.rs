@@ -63,10 +63,10 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
         short_rows::<_, W, N>(s.narrow(), transfer, offsets, len);
     } else if const { S::STREAMS } && transfer.stores == Stores::Streaming && len >= streamed_row {
         streamed_rows::<S, W, N>(s, transfer, offsets, len);
-    } else if const { unrolling::<S>(N) == 2 } && len > 2 * S::BYTES {
-        long_rows::<S, W, N, 2>(s, transfer, offsets, len);
-    } else if const { unrolling::<S>(N) == 2 } && len > S::BYTES {
+    } else if const { N <= 4 } && len <= 2 * S::BYTES {
         two_vector_rows::<S, W, N>(s, transfer, offsets, len);
+    } else if const { unrolling::<S>(N) == 2 } {
+        long_rows::<S, W, N, 2>(s, transfer, offsets, len);
     } else {
         long_rows::<S, W, N, 1>(s, transfer, offsets, len);
     }
@@ -156,13 +156,16 @@ fn two_vector_rows<S: Simd, const W: usize, const N: usize>(
         let reads = ((UpTo { last, step: 1 }, offsets), S::BYTES);
         let writes = (UpTo { last, step: N }, N * S::BYTES);
         each_position!(transfer, reads, writes, |source, target| {
-            for i in 0..N {
+            for i in (0..N).filter(|_| S::BYTES < CACHE_LINE) {
                 s.prefetch(source.get((0, i)).as_ptr(), s.lead(AHEAD));
             }
             for at in [0, last] {
                 let (rows, out) = (vectors!(s, |i| s.load(source.get((at, i)))), target.get(at));
                 prefetch_output(s, out);
                 s.store_interleaved::<W, N>(Stores::Cached, rows, out);
+                if last == 0 {
+                    break;
+                }
             }
         });
     });

@@ -7,29 +7,49 @@ use crate::vector::{Simd, vectorize, vectors};
 use crate::{Maxima, Number, Out, Relation, Source, Stores, flushes_subnormals};
 
 /// Each challenge waits for the one before it, so this many vectors go through them side by side.
-const IN_FLIGHT: usize = 4;
+pub(super) const IN_FLIGHT: usize = 4;
+
+/// Whether the CPU's own comparisons are right for this kind of number.
+pub(super) fn compares_floats<const W: usize>(number: Number) -> bool {
+    (const { W >= 4 }) && number.is_float() && !flushes_subnormals()
+}
+
+/// The lanes in which `candidate` beats `best`. `FLOATS` is as [`compares_floats`] says.
+#[inline(always)]
+pub(super) fn wins<S: Simd, const W: usize, const FLOATS: bool>(
+    s: S,
+    order: Order<S, W>,
+    candidate: S::Vector,
+    best: S::Vector,
+) -> S::Vector {
+    if FLOATS {
+        let is_nan = if W == 4 { s.is_nan_f32(candidate) } else { order.is_nan(candidate) };
+        return s.or(s.compare_floats(W, Relation::Less, best, candidate), is_nan);
+    }
+    let greater = s.greater(W, order.key(candidate), order.key(best));
+    s.or(s.and(greater, order.is_number(best)), order.is_nan(candidate))
+}
 
 pub(super) fn fold_maxima<S: Simd, const W: usize>(s: S, number: Number, maxima: Maxima<'_>) {
     macro_rules! fold_by {
-        (|$order:ident, $candidate:ident, $best:ident| $wins:expr) => {
+        ($floats:literal) => {
             vectorize!(s, {
-                let $order = Order::<S, W>::of(s, number);
+                let order = Order::<S, W>::of(s, number);
                 fold::<S, W>(
                     s,
                     maxima,
                     #[inline(always)]
-                    |$candidate, best, (tap, winner)| {
-                        let $best = *best;
-                        let mask = $wins;
-                        *best = s.select_lanes(W, mask, $candidate, $best);
+                    |candidate, best, (tap, winner)| {
+                        let mask = wins::<S, W, $floats>(s, order, candidate, *best);
+                        *best = s.select_lanes(W, mask, candidate, *best);
                         *winner = s.select_lanes(W, mask, tap, *winner);
                     },
                 );
             })
         };
     }
-    let compares_floats = const { W >= 4 } && number.is_float() && !flushes_subnormals();
-    if const { W == 4 } && compares_floats && maxima.taps.is_empty() && !holds_nan(s, &maxima) {
+    let floats = compares_floats::<W>(number);
+    if const { W == 4 } && floats && maxima.taps.is_empty() && !holds_nan(s, &maxima) {
         // One instruction is then a whole challenge.
         vectorize!(s, {
             fold::<S, W>(
@@ -39,16 +59,10 @@ pub(super) fn fold_maxima<S: Simd, const W: usize>(s: S, number: Number, maxima:
                 |candidate, best, _| *best = s.greater_of_f32(candidate, *best),
             );
         });
-    } else if compares_floats {
-        fold_by!(|order, candidate, best| {
-            let is_nan = if W == 4 { s.is_nan_f32(candidate) } else { order.is_nan(candidate) };
-            s.or(s.compare_floats(W, Relation::Less, best, candidate), is_nan)
-        });
+    } else if const { W >= 4 } && floats {
+        fold_by!(true);
     } else {
-        fold_by!(|order, candidate, best| {
-            let greater = s.greater(W, order.key(candidate), order.key(best));
-            s.or(s.and(greater, order.is_number(best)), order.is_nan(candidate))
-        });
+        fold_by!(false);
     }
 }
 

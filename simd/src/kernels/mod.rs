@@ -24,13 +24,14 @@ mod runs;
 mod scan;
 mod transpose;
 pub(crate) mod weights;
+mod windows;
 
 use core::ops::Range;
 
 use crate::vector::{Simd, with_const};
 use crate::{Axis, BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels};
 use crate::{LookupTable, Map, Maxima, Number, Out, Predicate, Results, Rows, Segments};
-use crate::{Planes, Stores, Transfer, Width};
+use crate::{Planes, Pooled, Stores, Transfer, Width, Windows};
 use predicates::with_predicate;
 
 /// Evaluates `body` with `width` as the constant `W`.
@@ -142,6 +143,13 @@ impl<S: Simd> Kernels for S {
         with_width!(number.width(), maxima::fold_maxima::<S, W>(*self, number, maxima));
     }
 
+    fn pool_in_place(&self, number: Number, windows: Windows<'_>, pooled: Pooled<'_>) {
+        assert!(S::SHUFFLES, "pooling in place without a byte shuffle");
+        if const { S::SHUFFLES } {
+            with_width!(number.width(), windows::pool::<S, W>(*self, number, windows, pooled));
+        }
+    }
+
     fn find(&self, predicate: &Predicate, bytes: &[u8]) -> bool {
         with_predicate!(predicate, |predicate| scan::find(*self, predicate, bytes))
     }
@@ -165,9 +173,9 @@ impl<S: Simd> Kernels for S {
     }
 
     fn expand_indices(&self, counts: Counts<'_>, first: u64, out: &mut Out) {
-        let (done, counts, out) = compress::indices(*self, counts, first, out);
         with_const!(C = counts.width.bytes(), [4, 8], {
-            expand::indices::<_, C>(self.narrow(), counts.bytes, first + done as u64, out)
+            let (done, counts, out) = compress::indices::<S, C>(*self, counts, first, out);
+            expand::indices::<S, C>(*self, counts.bytes, first + done as u64, out)
         });
     }
 

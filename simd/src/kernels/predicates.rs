@@ -9,16 +9,25 @@ pub(super) trait Matches: Copy {
     /// The matches in any of `vectors`.
     #[inline(always)]
     fn matches_in_any<S: Simd, const N: usize>(self, s: S, vectors: [S::Vector; N]) -> S::Vector {
-        let mut matches = s.splat(0);
-        for v in vectors {
-            matches = s.or(matches, self.matches(s, v));
-        }
-        matches
+        or_of_matches(s, self, vectors)
     }
 
     /// Prefetches past `bytes`, if that pays.
     #[inline(always)]
     fn prefetch<S: Simd>(self, _: S, _bytes: &[u8]) {}
+}
+
+#[inline(always)]
+fn or_of_matches<S: Simd, const N: usize>(
+    s: S,
+    predicate: impl Matches,
+    vectors: [S::Vector; N],
+) -> S::Vector {
+    let mut matches = s.splat(0);
+    for v in vectors {
+        matches = s.or(matches, predicate.matches(s, v));
+    }
+    matches
 }
 
 /// Finds set bits, in elements of any width. The compiler moves the mask past a chain of ORs.
@@ -65,6 +74,21 @@ impl<const W: usize> Matches for Equals<W> {
     #[inline(always)]
     fn matches<S: Simd>(self, s: S, v: S::Vector) -> S::Vector {
         s.equal(W, s.and(v, s.splat(self.mask)), s.splat(self.value))
+    }
+
+    #[inline(always)]
+    fn matches_in_any<S: Simd, const N: usize>(self, s: S, vectors: [S::Vector; N]) -> S::Vector {
+        if !S::PERMUTES {
+            return or_of_matches(s, self, vectors);
+        }
+        // Comparing gives a mask here, which is slow to combine. A difference of zero survives a
+        // minimum instead.
+        let mut least = s.splat(u64::MAX);
+        for v in vectors {
+            let difference = s.xor(s.and(v, s.splat(self.mask)), s.splat(self.value));
+            least = s.min_unsigned(W, least, difference);
+        }
+        s.equal(W, least, s.splat(0))
     }
 
     /// Three instructions wait on each load, so the CPU gets fewer loads under way by itself.

@@ -283,6 +283,21 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         usual
     }
 
+    /// Whether this CPU runs each vector as two [narrow](Self::Narrow) ones.
+    #[inline(always)]
+    fn runs_in_halves(self) -> bool {
+        false
+    }
+
+    /// The lesser of each two lanes, as unsigned integers.
+    #[inline(always)]
+    fn min_unsigned(self, width: usize, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        let signs = Width::of(width).map_or(0, |width| width.repeat(width.sign_bit()));
+        let (flipped_a, flipped_b) =
+            (self.xor(a, self.splat(signs)), self.xor(b, self.splat(signs)));
+        self.select_lanes(width, self.greater(width, flipped_a, flipped_b), b, a)
+    }
+
     /// In each block, the low halves of the lanes of `a` and then `b`. Their high halves are zero.
     #[inline(always)]
     fn pack(self, width: usize, a: Self::Vector, b: Self::Vector) -> Self::Vector {

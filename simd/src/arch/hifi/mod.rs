@@ -21,6 +21,7 @@ use crate::{
     Axis, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels, LookupTable, Map, Maxima,
     Number, Out, Planes, Predicate, Results, Rows, Segments, Stores, Transfer, Width,
 };
+use crate::{Pooled, Windows};
 use machine::Machine;
 
 /// The HiFi backend. After each kernel it hands what was issued to the function that it holds.
@@ -85,6 +86,10 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
 
     fn fold_maxima(&self, number: Number, maxima: Maxima<'_>) {
         self.run(|m| map::fold_maxima(m, number, maxima));
+    }
+
+    fn pool_in_place(&self, _: Number, _: Windows<'_>, _: Pooled<'_>) {
+        panic!("pooling in place without a byte shuffle");
     }
 
     fn weigh(&self, segments: Segments<'_>, totals: &mut [f64]) -> bool {

@@ -58,11 +58,11 @@ fn compute<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
             }),
         };
     }
-    // A mask of bytes is one store for each load or two, and waits for memory at any width. With
-    // whole cache lines it is up to half slower on Zen 4, depending on where the tensors lie.
+    // A mask of bytes is one store for each load or two. With whole cache lines it is up to half
+    // slower on Zen 4, depending on where the tensors lie.
     macro_rules! mask {
         ($kernel:ident, $width:expr, $($argument:expr),+) => {
-            with_width!($width, match const { W == 1 } {
+            with_width!($width, match const { W == 1 } && s.runs_in_halves() {
                 true => masks::$kernel::<_, W>(s.narrow(), $($argument),+),
                 false => masks::$kernel::<_, W>(s, $($argument),+),
             })

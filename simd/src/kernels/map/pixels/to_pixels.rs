@@ -57,7 +57,7 @@ fn convert<S: Simd>(
 ) {
     let (scale, bias) = (s.splat_f32(channel.scale), s.splat_f32(channel.bias));
     for at in (0..groups).map(|group| group * S::BYTES) {
-        let x = load(s, from, true, plane.get(first + at), Some(0));
+        let x = load(s, from, true, plane.get(first + at), true);
         // Adding zero changes only the sign of a zero, which a byte does not have.
         let y = match channel.bias == 0.0 {
             true => vectors!(s, |i| s.mul_f32(x[i], scale)),

@@ -1,6 +1,6 @@
-//! Max pooling, a tile of the output at a time.
+//! Max pooling of any layout and window, a tile of the output at a time.
 //!
-//! The [planes](crate::plan::pool) of a batch of taps are copied to scratch memory, with the lowest
+//! The [planes](crate::plan::pool::planes) of a batch of taps are copied to scratch memory, with the lowest
 //! value in place of padding. Each tap is then just an offset, so the kernel sees one long row.
 
 use std::ops::Range;
@@ -8,26 +8,20 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 use laneops_simd::{MAX_TAPS, MAXIMA_STEP, Maxima, NO_TAP, Out, Scratch, Source, Stores, Target};
 
-use super::Engine;
-use super::copy::copy_piece;
+use super::four_dims;
+use crate::execute::Engine;
+use crate::execute::copy::copy_piece;
 use crate::plan::NestBuf;
-use crate::plan::pool::{BATCH_BYTES, PLANE_BYTES, PoolPlan, Sliding};
+use crate::plan::pool::planes::{BATCH_BYTES, PLANE_BYTES, PoolPlan};
+use crate::plan::pool::{Dims, Sliding};
 use crate::tensor::{Input, Layout, Output};
 
 /// Some indices along each dim of `[N, C, H, W]`.
 type Ranges = [Range<usize>; 4];
 
-/// The sizes and byte steps of a tensor of rank 3 or 4, as `[N, C, H, W]`.
-fn four_dims(layout: &Layout) -> ([usize; 4], [isize; 4]) {
-    let dim = |of_four: usize| (of_four + layout.sizes.len()).checked_sub(4);
-    (
-        std::array::from_fn(|of_four| dim(of_four).map_or(1, |dim| layout.sizes[dim])),
-        std::array::from_fn(|of_four| dim(of_four).map_or(0, |dim| layout.step(dim))),
-    )
-}
-
-/// Pools the last two dims of `x`. `out` holds the rows of the result from `first_row` on.
-pub(crate) fn max_pool(
+/// Not inlined, so that other calls have no planes on their stack.
+#[inline(never)]
+pub(super) fn max_pool(
     engine: Engine<'_>,
     x: Input<'_>,
     window: [Sliding; 2],
@@ -36,7 +30,7 @@ pub(crate) fn max_pool(
     mut indices: Option<Output<'_>>,
 ) {
     let (number, size) = (x.layout.dtype.number(), x.layout.dtype.size());
-    let ((sizes, steps), (out_sizes, _)) = (four_dims(x.layout), four_dims(out.layout));
+    let (Dims { sizes, steps }, out_sizes) = (four_dims(x.layout), four_dims(out.layout).sizes);
     let channels_last = steps[1] == size as isize && sizes[1] * size >= 16;
     let plan = &PoolPlan::new(out_sizes, size, channels_last, window);
     engine.note("max pool", Stores::Cached, plan);
@@ -162,7 +156,7 @@ impl Tile<'_> {
 
     /// The loops from a plane to the tile's elements in an output.
     fn to_output(&self, layout: &Layout) -> NestBuf {
-        let (steps, mut nest) = (four_dims(layout).1, NestBuf::at(0, layout.origin));
+        let (steps, mut nest) = (four_dims(layout).steps, NestBuf::at(0, layout.origin));
         for dim in self.plan.order {
             let first = self.ranges[dim].start - if dim == 2 { self.first_row } else { 0 };
             nest.target = nest.target.wrapping_add_signed(first as isize * steps[dim]);
@@ -185,7 +179,7 @@ impl Tile<'_> {
         for (offset, tap) in offsets.iter_mut().zip(each_tap) {
             *offset = index([0, 0], tap).wrapping_sub(index([0, 0], [0, 0]));
         }
-        let (steps, start) = (four_dims(out.layout).1, self.to_output(out.layout).target);
+        let (steps, start) = (four_dims(out.layout).steps, self.to_output(out.layout).target);
         let [inner, outer @ ..] = self.plan.order;
         let (len, size, step) = (self.ranges[inner].len(), self.packed[inner], steps[inner]);
         let advance = usize::from(inner == 3);

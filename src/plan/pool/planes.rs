@@ -1,15 +1,13 @@
 //! Cuts a max pooling into tiles of its output, and its window into batches of taps.
 //!
-//! A *tap* is one place in the window. The input elements under one tap, for a whole tile, make a
-//! *plane*. Taps that are a stride apart read the same plane, one element further on. So a window
-//! of 3 by 3 with a stride of 2 needs just four planes, each with a *halo* of one more row and
-//! column than the tile.
-
-use std::ops::Range;
+//! The input elements under one tap, for a whole tile, make a *plane*. Taps that are a stride apart
+//! read the same plane, one element further on. So a window of 3 by 3 with a stride of 2 needs just
+//! four planes, each with a *halo* of one more row and column than the tile.
 
 use laneops_simd::{CACHE_LINE, MAX_TAPS};
 
-use super::tiles;
+use super::Sliding;
+use crate::plan::tiles;
 
 /// The most bytes in a plane.
 pub(crate) const PLANE_BYTES: usize = 16 << 10;
@@ -20,42 +18,7 @@ pub(crate) const BATCH_BYTES: usize = 2 * PLANE_BYTES;
 /// With more planes than this, each would be too small to repay the call that copies it.
 const MAX_PLANES: usize = 8;
 
-/// How a window slides along one dim.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sliding {
-    pub kernel: usize,
-    pub stride: usize,
-    pub padding: usize,
-    pub dilation: usize,
-}
-
 impl Sliding {
-    /// The input index under `tap` of the window for `output`. It may lie in the padding.
-    pub(crate) fn input(self, output: usize, tap: usize) -> isize {
-        (output * self.stride + tap * self.dilation).wrapping_sub(self.padding) as isize
-    }
-
-    /// Those of the `outputs` for which `tap` lies within an input of `size`.
-    pub(crate) fn inside(self, outputs: &Range<usize>, tap: usize, size: usize) -> Range<usize> {
-        let reaching = |index: usize| {
-            (index + self.padding).saturating_sub(tap * self.dilation).div_ceil(self.stride)
-        };
-        reaching(0).max(outputs.start)..reaching(size).min(outputs.end)
-    }
-
-    /// The first tap of the window for `output` that is past the padding before the input.
-    pub(crate) fn first_tap(self, output: usize) -> usize {
-        self.padding.saturating_sub(output * self.stride).div_ceil(self.dilation)
-    }
-
-    /// The taps that can lie within an input of `size` for some of the `outputs`.
-    pub(crate) fn taps(self, outputs: &Range<usize>, size: usize) -> Range<usize> {
-        let reach = (size + self.padding)
-            .saturating_sub(outputs.start * self.stride)
-            .div_ceil(self.dilation);
-        self.first_tap(outputs.end - 1)..reach.min(self.kernel)
-    }
-
     /// Batches of `taps` along this dim.
     fn batch(self, taps: usize) -> Batch {
         let (mut divisor, mut rest) = (self.stride, self.dilation);
