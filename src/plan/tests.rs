@@ -145,7 +145,8 @@ fn a_transpose_takes_whole_cache_lines() {
     assert_eq!(sides(false, 1024, 1000), [512, 512, 488]);
     assert_eq!(sides(false, 520, 1030), [272, 352, 326]);
     assert_eq!(sides(false, 64, 512 * 40 - 511), [64, 512, 16], "a sliver grows to a line");
-    assert_eq!(sides(true, 1024, 1024)[..2], [16, 512]);
+    assert_eq!(sides(true, 1024, 1024)[..2], [512, 512]);
+    assert_eq!(sides(true, 2048, 2048)[..2], [32, 512], "main memory serves few rows at once");
 }
 
 #[test]

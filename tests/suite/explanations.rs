@@ -1,6 +1,6 @@
 //! What a user is told about a call, and what is recorded of it.
 
-use laneops::{Backend, Context, DType, Profile, Recording, Result, TensorView};
+use laneops::{Backend, Context, DType, Pooling, Profile, Recording, Result, TensorView};
 
 use crate::on;
 
@@ -30,6 +30,34 @@ fn a_staged_call_names_each_step() -> Result<()> {
     assert_eq!(explanation.strategy(), "staged map + deinterleave");
     assert!(format!("{explanation:#}").contains("Deinterleave { columns"), "{explanation:#}");
     assert_eq!(explain(on(Backend::Scalar)).strategy(), "reference");
+    Ok(())
+}
+
+#[test]
+fn pooling_reads_adjacent_channels_or_strided_columns_in_place() -> Result<()> {
+    let context = Context::default().with_emulated_vectors();
+    let is_in_place = |x: &TensorView<'_>, stride| {
+        let pooling = Pooling { stride: [stride; 2], ..Pooling::square(3) };
+        let (_, explanation) = context.explain(|context| laneops::max_pool2d(context, x, &pooling));
+        explanation.strategy() == "max pool in place"
+    };
+    let elements = vec![0.0f32; 32 * 32 * 32];
+    let planes = TensorView::new(&elements, &[1, 32, 32, 32])?;
+    assert!(is_in_place(&planes.permute(&[0, 3, 1, 2])?, 1));
+    assert!(is_in_place(&planes, 2));
+    assert!(!is_in_place(&planes, 1));
+    Ok(())
+}
+
+#[test]
+fn a_transpose_whose_runs_share_a_cache_set_streams_sooner() -> Result<()> {
+    let context = Context::default().with_emulated_vectors().serial();
+    let explain = |rows| {
+        let x = laneops::zeros(&context, &[rows, 1024], DType::F32).unwrap();
+        context.explain(|context| laneops::permute_copy(context, &x, &[1, 0])).1.to_string()
+    };
+    assert_eq!(explain(1024), "transpose on portable, streaming stores, 1 thread");
+    assert_eq!(explain(1040), "transpose on portable, cached stores, 1 thread");
     Ok(())
 }
 

@@ -162,7 +162,7 @@ fn pooling_in_place_of_every_width_and_at_every_edge() {
         ([5, 5], [1, 1], [2, 2], [1, 1]),
         ([2, 4], [1, 3], [1, 2], [3, 2]),
     ];
-    for dtype in [DType::U8, DType::Bf16, DType::F32, DType::I32, DType::F64, DType::I64] {
+    for dtype in [DType::U8, DType::BF16, DType::F32, DType::I32, DType::F64, DType::I64] {
         // The longest rows need several tables, and the channels end in the middle of a vector.
         for (layout, sizes) in [(0, [2, 2, 5, 23]), (0, [1, 1, 4, 1700]), (1, [2, 70, 4, 7])] {
             let layout = &Arrangement::DENSE[layout];
