@@ -45,6 +45,12 @@ pub trait Kernels: Sync {
     /// What plans may count on.
     fn capabilities(&self) -> Capabilities;
 
+    /// Whether lines that would evict each other are faster streamed, even if the last level of the
+    /// cache could hold them. Streaming them takes half the time on Zen 5, and twice on Zen 3.
+    fn prefers_streams_to_evictions(&self) -> bool {
+        false
+    }
+
     /// Fills `out` with one element, which [`Width::repeat`] has spread over `pattern`.
     fn fill(&self, out: &mut Out, pattern: u64, stores: Stores);
 

@@ -33,7 +33,9 @@ pub(crate) fn copy(
     });
     let bytes = read.midpoint(written);
     let threshold = engine.profile.streaming_copy_bytes;
-    let streams_sooner = bytes >= threshold / 4 && runs_evict_each_other(nest.axes(), size);
+    let streams_sooner = bytes >= threshold / 4
+        && engine.kernels.prefers_streams_to_evictions()
+        && runs_evict_each_other(nest.axes(), size);
     let stores = engine.stores(bytes, if streams_sooner { 0 } else { threshold });
     let sides = Sides { source, target, stores };
     match engine.threads.team(bytes, engine.profile.parallel_copy_bytes) {
@@ -43,7 +45,7 @@ pub(crate) fn copy(
 }
 
 /// Whether one cache line of the source goes to more lines of one set than a first-level cache has
-/// ways. Such a transpose takes twice as long through the cache as past it.
+/// ways.
 fn runs_evict_each_other(axes: &[Axis], size: usize) -> bool {
     const TOO_MANY: usize = 16;
     const WAY_BYTES: usize = 4096;

@@ -13,7 +13,15 @@ use crate::{BLOCK, Out, Relation, Stores};
 /// Proof that the CPU has the features that [`detect`] lists.
 #[derive(Clone, Copy)]
 pub(super) struct Avx512 {
-    is_zen_4: bool,
+    model: Model,
+}
+
+/// The CPUs that kernels are tuned for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Model {
+    Zen4,
+    Zen5,
+    Other,
 }
 
 pub(super) fn detect() -> Option<&'static Avx512> {
@@ -29,9 +37,10 @@ pub(super) fn detect() -> Option<&'static Avx512> {
     let present = has!("avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi", "avx512vbmi2")
         && has!("bmi2", "popcnt");
     // Only AMD has SSE4a, and Zen 5 was its first with VP2INTERSECT.
-    let token = match has!("sse4a") && !has!("avx512vp2intersect") && super::heeds_cpu_model() {
-        true => &Avx512 { is_zen_4: true },
-        false => &Avx512 { is_zen_4: false },
+    let token = match (has!("sse4a") && super::heeds_cpu_model(), has!("avx512vp2intersect")) {
+        (true, false) => &Avx512 { model: Model::Zen4 },
+        (true, true) => &Avx512 { model: Model::Zen5 },
+        (false, _) => &Avx512 { model: Model::Other },
     };
     avx2::detect().filter(|_| present).map(|_| token)
 }
@@ -221,8 +230,12 @@ impl Simd for Avx512 {
     operations! {
         fn narrow(self) -> Avx2 { avx2::TOKEN }
         // A prefetch that runs ahead of Zen 4's own slows a copy or a fill by a fifth.
-        fn lead(self, usual: usize) -> usize { if self.is_zen_4 { usual / 4 } else { usual } }
-        fn runs_in_halves(self) -> bool { self.is_zen_4 }
+        fn lead(self, usual: usize) -> usize {
+            if self.model == Model::Zen4 { usual / 4 } else { usual }
+        }
+
+        fn runs_in_halves(self) -> bool { self.model == Model::Zen4 }
+        fn streams_quickly(self) -> bool { self.model == Model::Zen5 }
         fn load(self, bytes: &[u8]) -> V { bytemuck::pod_read_unaligned(&bytes[..64]) }
         fn store(self, v: V, out: &mut Out) -> () { out[..64].copy_from(bytemuck::bytes_of(&v)) }
         fn fence(self, stores: Stores) -> () { self.narrow().fence(stores) }

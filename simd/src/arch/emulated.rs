@@ -127,6 +127,10 @@ impl<const BYTES: usize> Simd for Emulated<BYTES> {
         Emulated
     }
 
+    fn streams_quickly(self) -> bool {
+        true
+    }
+
     #[inline(never)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
         let result = kernel();

@@ -60,6 +60,10 @@ impl<S: Simd> Kernels for S {
         }
     }
 
+    fn prefers_streams_to_evictions(&self) -> bool {
+        self.streams_quickly()
+    }
+
     fn fill(&self, out: &mut Out, pattern: u64, stores: Stores) {
         fill::fill(*self, out, pattern, stores);
     }

@@ -289,6 +289,12 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         false
     }
 
+    /// See [`Kernels::prefers_streams_to_evictions`](crate::Kernels::prefers_streams_to_evictions).
+    #[inline(always)]
+    fn streams_quickly(self) -> bool {
+        false
+    }
+
     /// The lesser of each two lanes, as unsigned integers.
     #[inline(always)]
     fn min_unsigned(self, width: usize, a: Self::Vector, b: Self::Vector) -> Self::Vector {

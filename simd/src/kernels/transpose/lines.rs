@@ -5,7 +5,8 @@
 //!
 //! What is left to choose is the order of the tiles. If the runs that are written lie a power of two
 //! apart, a straight walk across puts all their lines into the same few sets of the cache, and the
-//! same few banks of main memory. That takes up to five times as long on Zen 5.
+//! same few banks of main memory. That takes up to five times as long on Zen 5, so AVX-512 goes in
+//! diagonals or in stacks. AVX2 walks straight across, since both of those lose on Zen 3.
 
 use crate::memory::{Reads, Writes};
 use crate::vector::interleave::transpose_in_blocks;
@@ -28,54 +29,77 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     let streams = const { S::STREAMS } && transfer.stores == Stores::Streaming;
     // Streamed runs need adjacent lines even if there are too few rows for a diagonal.
     let has_diagonals = !streams || rows.len() * W > STACKED_TILES * CACHE_LINE;
-    if const { S::BYTES == CACHE_LINE && W >= 4 } && has_diagonals {
+    if const { S::BYTES == CACHE_LINE } && (W < 4 || !has_diagonals) {
+        let depth = if streams || columns[1] % 1024 == 0 { STACKED_TILES } else { 1 };
         match streams {
-            true => diagonals::<S, W, L, true>(s, transfer, rows, columns),
-            false => diagonals::<S, W, L, false>(s, transfer, rows, columns),
+            true => stacks::<S, W, L, true>(s, transfer, rows, columns, depth),
+            false => stacks::<S, W, L, false>(s, transfer, rows, columns, depth),
         }
-    } else if streams {
-        stacks::<S, W, L, true>(s, transfer, rows, columns, STACKED_TILES);
-    } else {
-        let depth = if columns[1] % 1024 == 0 { STACKED_TILES } else { 1 };
-        stacks::<S, W, L, false>(s, transfer, rows, columns, depth);
+    } else if const { S::BYTES < CACHE_LINE || W >= 4 } {
+        match streams {
+            true => single_tiles::<S, W, L, true>(s, transfer, rows, columns),
+            false => single_tiles::<S, W, L, false>(s, transfer, rows, columns),
+        }
     }
 }
 
-/// For tiles that fit the registers. Each is one further down and across than the one before it.
-fn diagonals<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
+/// Writes each tile as soon as it is read. If a vector is a line, the tile must fit the registers,
+/// and is one further down and across than the one before it.
+fn single_tiles<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
     s: S,
     transfer: Transfer<'_>,
     rows: &[isize],
     columns: &[isize],
 ) {
-    /// A diagonal stays within this many rows of tiles, and wraps round from the last to the first.
-    const BAND: usize = 8;
     vectorize!(s, {
-        let side = CACHE_LINE / W;
+        let (side, per_line) = (CACHE_LINE / W, CACHE_LINE / S::BYTES);
+        // A diagonal stays within this many rows of tiles, and wraps round from the last to the first.
+        let band = if per_line == 1 { 8 } else { 1 };
+        // By a row's vector, then by a group of `L` rows, then by the column within a block.
+        let mut squares = [[[s.splat(0); L]; LINE_BLOCKS]; 2];
         let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
         each_position!(transfer, reads, writes, |source, target| {
-            for top in (0..rows.len()).step_by(BAND * side) {
-                let bottom = rows.len().min(top + BAND * side);
+            for top in (0..rows.len()).step_by(band * side) {
+                let bottom = rows.len().min(top + band * side);
                 for mut next_row in (top..bottom).step_by(side) {
                     for next_column in (0..columns.len()).step_by(side) {
                         let row = next_row.min(rows.len() - side);
                         let column = next_column.min(columns.len() - side);
                         let rows = source.part(row, side);
-                        let mut squares = [[s.splat(0); L]; LINE_BLOCKS];
                         for group in 0..LINE_BLOCKS {
-                            squares[group] = read_squares::<S, W, L>(s, rows, group, column * W);
+                            if STREAMS && per_line > 1 {
+                                for i in 0..L {
+                                    let row = rows.get(group * L + i);
+                                    s.prefetch(row.as_ptr(), column * W + 2 * CACHE_LINE);
+                                }
+                            }
+                            for vector in 0..per_line {
+                                let at = column * W + vector * S::BYTES;
+                                squares[vector][group] =
+                                    read_squares::<S, W, L>(s, rows, group, at);
+                            }
                         }
                         let mut runs = Runs::<W, STREAMS>::new(&mut target, column, next_column);
                         // Spelled out, or the compiler would keep the squares in memory.
                         macro_rules! each_lane {
                             ($($lane:literal)+) => {$(
                                 if const { $lane < L } {
-                                    let parts = vectors!(s, |group| squares[group][$lane % L]);
+                                    let parts = vectors!(s, |group| squares[0][group][$lane % L]);
                                     runs.write::<S, L>(s, $lane, row * W, parts);
                                 }
                             )+};
                         }
-                        each_lane!(0 1 2 3);
+                        if const { S::BYTES == CACHE_LINE } {
+                            each_lane!(0 1 2 3);
+                        } else {
+                            for vector in 0..per_line {
+                                for lane in 0..L {
+                                    let parts = vectors!(s, |group| squares[vector][group][lane]);
+                                    let first = vector * S::BLOCKS * L + lane;
+                                    runs.write::<S, L>(s, first, row * W, parts);
+                                }
+                            }
+                        }
                         next_row = if next_row + side < bottom { next_row + side } else { top };
                     }
                 }
@@ -86,7 +110,7 @@ fn diagonals<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
 }
 
 /// Reads a stack of up to `depth` tiles into scratch memory, and then writes as many adjacent lines
-/// of each run.
+/// of each run. A vector is a line.
 fn stacks<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
     s: S,
     transfer: Transfer<'_>,
@@ -95,15 +119,13 @@ fn stacks<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
     depth: usize,
 ) {
     vectorize!(s, {
-        let (side, per_line) = (CACHE_LINE / W, CACHE_LINE / S::BYTES);
+        let side = CACHE_LINE / W;
         // A copy that streams may read from main memory, which needs a longer lead.
         let lead = if STREAMS { 4 * CACHE_LINE } else { CACHE_LINE };
         let mut scratch = Scratch::<{ STACKED_TILES * CACHE_LINE * CACHE_LINE }>::UNINIT;
         let scratch = scratch.zeroed(depth * side * CACHE_LINE);
-        // Where a vector waits in its tile: by its part of a row, its lane, and its group of rows.
-        let place = |vector: usize, lane: usize, group: usize| {
-            ((vector * L + lane) * LINE_BLOCKS + group) * S::BYTES
-        };
+        // Where a vector waits in its tile: by its lane, and its group of rows.
+        let place = |lane: usize, group: usize| (lane * LINE_BLOCKS + group) * CACHE_LINE;
         let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
         each_position!(transfer, reads, writes, |source, target| {
             for top in (0..rows.len()).step_by(depth * side) {
@@ -115,35 +137,31 @@ fn stacks<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
                         let rows = source.part(row_of(tile), side);
                         let waiting = &mut scratch[tile * side * CACHE_LINE..][..side * CACHE_LINE];
                         for group in 0..LINE_BLOCKS {
-                            for vector in 0..per_line {
-                                let at = column * W + vector * S::BYTES;
-                                let squares = read_squares::<S, W, L>(s, rows, group, at);
-                                for lane in 0..L {
-                                    let out = Out::new(&mut waiting[place(vector, lane, group)..]);
-                                    s.store(squares[lane], out);
-                                }
+                            let squares = read_squares::<S, W, L>(s, rows, group, column * W);
+                            for lane in 0..L {
+                                s.store(
+                                    squares[lane],
+                                    Out::new(&mut waiting[place(lane, group)..]),
+                                );
                             }
                         }
                     }
                     let mut runs = Runs::<W, STREAMS>::new(&mut target, column, next_column);
-                    for vector in 0..per_line {
-                        for lane in 0..L {
-                            let first = vector * S::BLOCKS * L + lane;
-                            for tile in 0..tiles {
-                                // The hardware does not follow so many rows, and the next stack's
-                                // can be on their way while this one is written.
-                                if depth > 1 {
-                                    let rows = source.part(row_of(tile), side);
-                                    for block in 0..S::BLOCKS {
-                                        let row = rows.get(first + block * L);
-                                        s.prefetch(row.as_ptr(), column * W + lead);
-                                    }
+                    for lane in 0..L {
+                        for tile in 0..tiles {
+                            // The hardware does not follow so many rows, and the next stack's can be
+                            // on their way while this one is written.
+                            if depth > 1 {
+                                let rows = source.part(row_of(tile), side);
+                                for block in 0..LINE_BLOCKS {
+                                    let row = rows.get(lane + block * L);
+                                    s.prefetch(row.as_ptr(), column * W + lead);
                                 }
-                                let at = tile * side * CACHE_LINE + place(vector, lane, 0);
-                                let waiting = &scratch[at..][..LINE_BLOCKS * S::BYTES];
-                                let parts = vectors!(s, |i| s.load(&waiting[i * S::BYTES..]));
-                                runs.write::<S, L>(s, first, row_of(tile) * W, parts);
                             }
+                            let at = tile * side * CACHE_LINE + place(lane, 0);
+                            let waiting = &scratch[at..][..LINE_BLOCKS * CACHE_LINE];
+                            let parts = vectors!(s, |i| s.load(&waiting[i * CACHE_LINE..]));
+                            runs.write::<S, L>(s, lane, row_of(tile) * W, parts);
                         }
                     }
                 }
