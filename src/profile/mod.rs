@@ -58,7 +58,7 @@ thresholds! {
     /// Random numbers use threads from this many bytes of Philox blocks, 16 to a block.
     parallel_random_bytes = 1 << 20,
     /// They write past the cache from this many bytes, counted likewise.
-    streaming_copy_bytes = 8 << 20,
+    streaming_copy_bytes = 9 << 20,
     /// Fills write past the cache from this many bytes.
     streaming_fill_bytes = 16 << 20,
 }

@@ -12,7 +12,7 @@ use crate::{Float, Map, Number, Out, Stores, Width};
 
 /// A tile is read a row of each plane at a time, which the hardware does not foresee. So loads
 /// are prefetched this much further ahead than usual, enough to hide main memory.
-const FURTHER_AHEAD: usize = 1 << 10;
+pub(super) const FURTHER_AHEAD: usize = 1 << 10;
 
 /// Whether [`cast`] takes this kind of number.
 pub(crate) fn fits_a_lane(number: Number) -> bool {
@@ -60,7 +60,7 @@ fn plain<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
         ([from.width().bytes()], to.width().bytes()),
         #[inline(always)]
         |[x], stores, out| {
-            let x = load(s, from, as_floats, x, true);
+            let x = load(s, from, as_floats, x, Some(FURTHER_AHEAD));
             let x = if from.is_float() && to.is_float() { with_quiet_nans(s, x) } else { x };
             store(s, to, lanes, x, stores, out);
         },
@@ -80,7 +80,7 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
         sizes,
         #[inline(always)]
         |[x, scale, bias], stores, out| {
-            let x = load(s, from, true, x, true);
+            let x = load(s, from, true, x, Some(FURTHER_AHEAD));
             let y = if only_scales {
                 vectors!(s, |i| s.mul_f32(x[i], s.load(scale)))
             } else if is_uniform {
@@ -98,20 +98,20 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     );
 }
 
-/// Loads a group, and if it `prefetches`, asks for a later one.
+/// Loads a group. Given a distance, it prefetches that much `further` ahead than usual.
 #[inline(always)]
 pub(super) fn load<S: Simd>(
     s: S,
     from: Number,
     as_floats: bool,
     bytes: &[u8],
-    prefetches: bool,
+    further: Option<usize>,
 ) -> [S::Vector; 4] {
     macro_rules! each {
         ($size:literal, |$bytes:ident| $vector:expr) => {{
             let bytes = &bytes[..$size * S::BYTES];
-            if prefetches {
-                prefetch(s, bytes.as_ptr().wrapping_add(s.lead(FURTHER_AHEAD)), bytes.len());
+            if let Some(further) = further {
+                prefetch(s, bytes.as_ptr().wrapping_add(s.lead(further)), bytes.len());
             }
             vectors!(s, |i| {
                 let $bytes = &bytes[i * $size * S::BYTES / 4..];

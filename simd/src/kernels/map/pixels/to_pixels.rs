@@ -4,11 +4,12 @@
 //! become the three rows `rR..`, `gG..` and `bB..`, and those become `rgbRGB..`.
 
 use super::{STRIP, stores_for, strips, with_float};
-use crate::kernels::map::singles::load;
+use crate::kernels::map::singles::{FURTHER_AHEAD, load};
 use crate::kernels::prefetch_output;
 use crate::memory::{Reads, Strided, UpTo, Writes};
 use crate::vector::{Simd, each_position, vectorize, vectors, with_const};
-use crate::{Channel, Float, MAX_PLANES, Number, Out, Planes, Scratch, Source, Stores, Transfer};
+use crate::{CACHE_LINE, Channel, Float, MAX_PLANES, Number, Out, Planes};
+use crate::{Scratch, Source, Stores, Transfer};
 
 /// As from [`strips`].
 type Strip = (usize, usize);
@@ -56,8 +57,10 @@ fn convert<S: Simd>(
     out: &mut Out,
 ) {
     let (scale, bias) = (s.splat_f32(channel.scale), s.splat_f32(channel.bias));
+    // The longer lead helps Zen 5, and costs Zen 3 a tenth.
+    let further = if S::BYTES == CACHE_LINE { FURTHER_AHEAD } else { 0 };
     for at in (0..groups).map(|group| group * S::BYTES) {
-        let x = load(s, from, true, plane.get(first + at), true);
+        let x = load(s, from, true, plane.get(first + at), Some(further));
         // Adding zero changes only the sign of a zero, which a byte does not have.
         let y = match channel.bias == 0.0 {
             true => vectors!(s, |i| s.mul_f32(x[i], scale)),

@@ -101,7 +101,7 @@ impl<S: Simd> Scaling<S> {
 
     #[inline(always)]
     fn convert(&self, s: S, to: Number, bytes: &[u8], stores: Stores, out: &mut Out) {
-        let x = load(s, Number::Unsigned(Width::W1), true, bytes, false);
+        let x = load(s, Number::Unsigned(Width::W1), true, bytes, None);
         let y = if self.changes_nothing {
             x
         } else {
