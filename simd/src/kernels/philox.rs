@@ -69,8 +69,10 @@ fn write_sets<S: Simd, const N: usize>(
     }
     round(s, &mut sets, first_keys[0]);
     round(s, &mut sets, first_keys[1]);
-    for &key in later_keys {
-        round(s, &mut sets, key);
+    // A round swaps words around, which costs moves between registers unless a second one follows.
+    for &[first, second] in later_keys.as_chunks().0 {
+        round(s, &mut sets, first);
+        round(s, &mut sets, second);
     }
     for (i, set) in sets.into_iter().enumerate() {
         s.philox_store(set, &mut out[i * S::BYTES / 4 * PHILOX_BYTES..]);
