@@ -47,8 +47,8 @@ pub struct Windows<'a> {
     pub source: Source<'a>,
     /// The maxima.
     pub values: Target<'a>,
-    /// For elements of four bytes, the winners' indices. Each has eight, and so lies at twice the
-    /// offset of its value.
+    /// The winners' indices, of eight bytes each, laid out like their values. Elements of one byte
+    /// cannot have them. Those of two need all the `tap_indices` within 65,535 of the first.
     pub indices: Option<Target<'a>>,
     /// Where the first window's maxima start.
     pub target: usize,
@@ -68,7 +68,8 @@ pub enum Pooled<'a> {
         /// Their bytes: at least a vector, or two blocks.
         run: usize,
     },
-    /// A row, along which the window slides. It needs a backend with masks.
+    /// A row, along which the window slides. It needs a backend with masks, and for indices
+    /// elements of four bytes.
     Columns {
         /// The vectors that make up a row of maxima, in order.
         chunks: &'a [Chunk],

@@ -175,6 +175,16 @@ fn pooling_in_place_of_every_width_and_at_every_edge() {
     }
 }
 
+/// The index within a window must fit a lane, which for the second width it does not.
+#[test]
+fn pooling_of_narrow_channels_in_rows_far_apart() {
+    for width in [32_767, 70_000] {
+        let layout = &Arrangement::DENSE[1];
+        let x = layout.input(DType::F16, &[1, 32, 2, width], tricky(DType::F16));
+        check_pooling(&x.view(), &Pooling { stride: [1, 999], ..Pooling::square(2) }, layout);
+    }
+}
+
 #[test]
 fn every_comparison_with_every_kind_of_number() {
     let (dense, noise) = (Arrangement::DENSE[0], &mut Noise(1));

@@ -176,8 +176,8 @@ BYTES, MASK = (PLANES * 255).byte(), PLANES > 0.5
         ),
         (
             "max_pool2d_with_indices",
-            lambda: nn.functional.max_pool2d(PLANES, 2),
             lambda: nn.functional.max_pool2d(PIXELS, 2),
+            lambda: nn.functional.max_pool2d(PIXELS[:1, :2, :4, :4], 2),
         ),
     ],
 )

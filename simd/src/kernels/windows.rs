@@ -14,7 +14,7 @@ pub(super) fn pool<S: Simd, const W: usize>(
     pooled: Pooled<'_>,
 ) {
     let (floats, has_indices) = (compares_floats::<W>(number), windows.indices.is_some());
-    assert!(W == 4 || !has_indices, "indices for lanes that cannot hold them");
+    assert!(W > 1 || !has_indices, "indices for lanes that cannot hold them");
     macro_rules! run {
         ($floats:literal, $indices:literal) => {
             match pooled {
@@ -24,16 +24,16 @@ pub(super) fn pool<S: Simd, const W: usize>(
                 Pooled::Channels { run } => {
                     channels::<S, W, $floats, $indices>(s, number, windows, run)
                 }
-                Pooled::Columns { chunks, picks } if const { S::PERMUTES } => {
+                Pooled::Columns { chunks, picks } if const { S::PERMUTES && (W == 4 || !$indices) } => {
                     columns::<S, W, $floats, $indices>(s, number, windows, chunks, picks)
                 }
-                Pooled::Columns { .. } => panic!("columns to pool without masks"),
+                Pooled::Columns { .. } => panic!("columns to pool without masks, or lanes for indices"),
             }
         };
     }
     match (floats, has_indices) {
-        (true, true) if const { W == 4 } => run!(true, true),
-        (false, true) if const { W == 4 } => run!(false, true),
+        (true, true) if const { W >= 4 } => run!(true, true),
+        (false, true) if const { W > 1 } => run!(false, true),
         (true, _) if const { W >= 4 } => run!(true, false),
         _ => run!(false, false),
     }
@@ -49,30 +49,59 @@ fn channels<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool>(
         let (last, start) = (run - S::BYTES, Contest::<S, W, FLOATS, INDICES>::new(s, number));
         let (source, tap_indices) = (candidates(&windows, last, S::BYTES), windows.tap_indices);
         assert!(tap_indices.len() == windows.taps.len());
+        // A lane of two bytes has room only for the distance from the first tap.
+        let first = if W == 2 { tap_indices[0] } else { 0 };
+        let name = |index: u32| splat_lanes::<S, W>(s, index - first);
         each_few::<S>(
             (windows.target, windows.loops),
             last,
             #[inline(always)]
             |places| {
-                let mut contests = [start.led_by(s.splat32(tap_indices[0])); IN_FLIGHT];
+                let mut contests = [start.led_by(name(tap_indices[0])); IN_FLIGHT];
                 for (tap, &index) in tap_indices.iter().enumerate() {
                     for i in 0..IN_FLIGHT {
                         let candidate = s.load(source.get((places[i].source, tap)));
-                        contests[i].challenge(candidate, s.splat32(index));
+                        contests[i].challenge(candidate, name(index));
                     }
                 }
                 for i in 0..IN_FLIGHT {
                     let Place { target, index, .. } = places[i];
                     s.store(contests[i].best, windows.values.bytes(target, S::BYTES));
                     if INDICES && let Some(indices) = &mut windows.indices {
-                        let winners = s.add32(contests[i].winners, s.splat32(index as u32));
-                        let out = indices.bytes(2 * target, 2 * S::BYTES);
-                        s.store_interleaved::<4, 2>(Stores::Cached, [winners, s.splat(0)], out);
+                        let out = indices.bytes(8 / W * target, 8 / W * S::BYTES);
+                        store_indices::<S, W>(s, contests[i].winners, index as u32 + first, out);
                     }
                 }
             },
         );
     });
+}
+
+#[inline(always)]
+fn splat_lanes<S: Simd, const W: usize>(s: S, number: u32) -> S::Vector {
+    match W {
+        2 => s.splat32(number << 16 | number),
+        4 => s.splat32(number),
+        _ => s.splat(number.into()),
+    }
+}
+
+/// Writes `start` plus each of the `winners` as an `i64`. The sums fit 32 bits.
+#[inline(always)]
+fn store_indices<S: Simd, const W: usize>(s: S, winners: S::Vector, start: u32, out: &mut Out) {
+    if W == 8 {
+        return s.store(s.add32(winners, s.splat(start.into())), out);
+    }
+    let mut narrow = [0; MAX_VECTOR];
+    s.store(winners, Out::new(&mut narrow));
+    for part in 0..4 / W {
+        let words = match W {
+            2 => s.load_widened(2, 4, false, &narrow[part * S::BYTES / 2..]),
+            _ => winners,
+        };
+        let halves = [s.add32(words, s.splat32(start)), s.splat(0)];
+        s.store_interleaved::<4, 2>(Stores::Cached, halves, &mut out[part * 2 * S::BYTES..]);
+    }
 }
 
 fn columns<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool>(

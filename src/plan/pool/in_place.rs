@@ -30,11 +30,12 @@ pub(crate) fn lanes(
     window: [Sliding; 2],
     capabilities: Capabilities,
 ) -> Option<Lanes> {
-    // A lane carries its index along, in bytes of the input.
+    // A lane carries its index along: in bytes of the input, or if it is narrow, within the window.
+    let rows_under_window = window[0].kernel.saturating_mul(window[0].dilation).min(x.sizes[2]);
     let has_room = |indices: Dims| {
-        size == 4
+        (size >= 4 || size == 2 && rows_under_window * x.sizes[3] <= u16::MAX.into())
             && x.sizes[2] * x.sizes[3] <= u32::MAX as usize / size
-            && out.steps.map(|step| step.checked_mul(2)) == indices.steps.map(Some)
+            && out.steps.map(|step| step.checked_mul(8 / size as isize)) == indices.steps.map(Some)
     };
     // Only a dilated window can step over a whole input.
     let always_has_a_tap = |dim: usize| window[dim].dilation <= x.sizes[2 + dim];
@@ -52,7 +53,7 @@ pub(crate) fn lanes(
     }
     // With a stride of one, a single plane serves every tap, and needs no lookups.
     let repays_table = capabilities.masks && columns.stride > 1 && columns.kernel <= MAX_PICKS;
-    if !(suits && is_adjacent(3) && repays_table) {
+    if !(suits && is_adjacent(3) && repays_table && (size == 4 || indices.is_none())) {
         return None;
     }
     let reach = (columns.kernel - 1).saturating_mul(columns.dilation);

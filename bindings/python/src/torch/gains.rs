@@ -76,11 +76,6 @@ pub fn index_select(x: &Tensor, dim: i64, index: &Tensor) -> bool {
     x.is_contiguous() && slice.unwrap_or(1) < SHORT_RUN && index.numel() >= SHORT_RUN / 2
 }
 
-/// PyTorch's pooling is vectorised along adjacent channels, if there are enough of them.
-pub fn max_pool(x: &TensorView<'_>, channels_last: bool) -> bool {
-    !channels_last || x.sizes()[1] < 8
-}
-
 /// PyTorch's comparisons are vectorised where the result is as wide as the operands.
 pub fn compare(operands: DType) -> bool {
     operands.size() > 1

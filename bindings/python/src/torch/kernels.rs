@@ -286,7 +286,6 @@ fn max_pool(call: &Call<'_>, x: &TensorView<'_>, pooling: &Pooling) -> Option<[T
     (matches!(x.rank(), 3 | 4) && x.dtype().is_float() && pooling.dilation == [1, 1])
         .then_some(())?;
     let channels_last = suggests_channels_last(x);
-    call.pays(|| gains::max_pool(x, channels_last)).then_some(())?;
     let wanted =
         shape::of(None, |out| laneops::max_pool2d_out(call.context, x, pooling, out)).ok()?;
     let (sizes, mut indices) = (wanted.sizes(), None);

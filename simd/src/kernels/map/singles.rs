@@ -40,11 +40,11 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, scales: bool, map: M
     if scales {
         run!(scaled:
             U8 F16, U8 BF16, U8 F32, I8 F32, I16 F32,
-            F16 U8, BF16 U8, F32 U8, F32 I8
+            F16 U8, BF16 U8, F32 U8, F32 I8, F32 I16
         );
     } else {
         run!(plain:
-            F32 F16, F32 BF16, F32 I32, F32 U8,
+            F32 F16, F32 BF16, F32 I32, F32 I16, F32 U8, BF16 I32, U8 I32, I32 U8,
             F16 F32, BF16 F32, BOOL F32, U8 F32, I8 F32, I16 F32, I32 F32
         );
     }
