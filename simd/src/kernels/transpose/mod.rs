@@ -5,7 +5,8 @@
 //! narrower bands instead, which do fit, and need no lists of offsets. So does one whose rows do not
 //! start on cache lines.
 //!
-//! A smaller transpose goes in squares of `L`, one to each block of a vector.
+//! A smaller transpose goes in squares of `L`, one to each block of a vector. So do bytes that gain
+//! from neither of the above.
 
 mod lines;
 
@@ -32,6 +33,13 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
             && stays_cached(rows.step, CACHE_LINE / W)
         {
             bands::<S, W, L>(s, transfer, rows, columns);
+        } else if const { W == 1 && S::BYTES < CACHE_LINE }
+            && !columns[1].unsigned_abs().is_multiple_of(CACHE_LINE)
+            && stays_cached(rows[1], S::BYTES)
+            && stays_cached(columns[1], CACHE_LINE)
+        {
+            // These runs do not start on cache lines, so a tile of lines would write none whole.
+            block_tiles::<_, W, L, 1>(s.narrow(), transfer, rows, columns);
         } else {
             let transfer = Transfer { stores: Stores::Cached, ..transfer };
             lines::transpose::<S, W, L>(s, transfer, rows, columns);
