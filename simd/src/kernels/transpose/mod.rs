@@ -5,8 +5,8 @@
 //! narrower bands instead, which do fit, and need no lists of offsets. So does one whose rows do not
 //! start on cache lines.
 //!
-//! A smaller transpose goes in squares of `L`, one to each block of a vector. So do bytes that gain
-//! from neither of the above.
+//! A smaller transpose goes in squares of `L`, one to each block of a vector. Where a line is two
+//! vectors, so do bytes whose written runs do not start on cache lines.
 
 mod lines;
 
@@ -39,6 +39,7 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
             && stays_cached(columns[1], CACHE_LINE)
         {
             // These runs do not start on cache lines, so a tile of lines would write none whole.
+            // Squares come back to each line, which pays only while it is still cached.
             block_tiles::<_, W, L, 1>(s.narrow(), transfer, rows, columns);
         } else {
             let transfer = Transfer { stores: Stores::Cached, ..transfer };
