@@ -311,7 +311,7 @@ impl Context {
     }
 
     /// `None` means that the call goes to the reference.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn engine(&self) -> Option<Engine<'_>> {
         let kernels: &dyn Kernels = match &self.dispatch {
             Dispatch::Reference => return None,

@@ -94,6 +94,13 @@ pub(crate) fn named<T>(operator: &'static str, call: impl FnOnce() -> Result<T>)
     })
 }
 
+/// Formatting borrows what it shows, which forces that into memory even when no check fails. So a
+/// check hands copies to this, and its own values can stay in registers.
+#[cold]
+pub(crate) fn out_of_line(build: impl FnOnce() -> Error) -> Error {
+    build()
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}: {}", self.0.operator, self.0.argument, self.0.reason)
@@ -120,7 +127,7 @@ macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::error::error!($($error)+));
+            return Err($crate::error::out_of_line(move || $crate::error::error!($($error)+)));
         }
     };
 }

@@ -39,9 +39,13 @@ impl Threads {
     }
 
     /// The team for a call of `bytes`, if that reaches `threshold` and there are several threads.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn team(&self, bytes: usize, threshold: usize) -> Option<Team<'_>> {
-        let pool = self.pool.as_deref().filter(|_| bytes >= threshold)?;
+        if bytes < threshold { None } else { self.team_of_pool(bytes, threshold) }
+    }
+
+    fn team_of_pool(&self, bytes: usize, threshold: usize) -> Option<Team<'_>> {
+        let pool = self.pool.as_deref()?;
         // Each further thread needs a share of the work that is worth waking it for.
         let size = self.count().min((bytes / threshold.max(1)).saturating_mul(2));
         (size > 1).then_some(Team { pool, size, flushes: None })

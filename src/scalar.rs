@@ -50,7 +50,7 @@ impl Scalar {
             let wraps = dtype == DType::U8 && matches!(self, Self::Int(..0));
             ensure!(!wraps, Overflow, "value", "{self} does not fit {dtype}");
             Ok(bytemuck::checked::pod_read_unaligned(
-                &self.to_bits(dtype)?.to_le_bytes()[..dtype.size()],
+                &self.encode(dtype)?.to_le_bytes()[..dtype.size()],
             ))
         })
     }
@@ -98,9 +98,20 @@ impl Scalar {
     }
 
     /// The element of `dtype` for this value, in the low bytes.
-    #[inline]
-    pub(crate) fn to_bits(self, dtype: DType) -> Result<u64> {
-        let bits = match (self, dtype.number()) {
+    #[inline(always)]
+    pub(crate) fn encode(&self, dtype: DType) -> Result<u64> {
+        // The usual dtypes need none of the general checks, which would be much of a small call.
+        match (self, dtype) {
+            (&Self::Int(value), DType::I64) => Ok(value as u64),
+            (&Self::Float(value), DType::F32) if value.abs() <= largest(Float::F32) => {
+                Ok(narrow_f64(value).to_bits().into())
+            }
+            _ => self.encode_any(dtype),
+        }
+    }
+
+    fn encode_any(&self, dtype: DType) -> Result<u64> {
+        let bits = match (*self, dtype.number()) {
             _ if dtype.is_float8() => {
                 let is_zero_bits = self.to_f64().to_bits() == 0 && dtype != DType::F8E8M0Fnu;
                 ensure!(

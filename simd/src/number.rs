@@ -172,6 +172,7 @@ pub fn flushes_subnormals() -> bool {
 const F32_QUANTUM: f64 = f64::from_bits((1023 - 149) << 52);
 
 /// `value as f32`, with the same bits on every CPU, whether or not it flushes subnormals.
+#[inline]
 pub fn narrow_f64(value: f64) -> f32 {
     let sign = (value.to_bits() >> 32) as u32 & 1 << 31;
     if value.is_nan() {

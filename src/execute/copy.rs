@@ -7,7 +7,7 @@ use crate::parallel::Team;
 use crate::plan::cache::{Cache, Key};
 use crate::plan::copy::{CACHED_RUN, Conditions, CopyPlan, LONG_FILL, Strategy, Ways};
 use crate::plan::{NestBuf, source_step, target_step, tiles};
-use crate::tensor::Output;
+use crate::tensor::{Layout, Output};
 
 static PLANS: Cache<CopyPlan> = Cache::new();
 
@@ -79,16 +79,29 @@ pub(super) fn write_piece(
 }
 
 /// Sets every element of `out` to the low bytes of `element`.
-#[inline]
-pub(crate) fn fill(engine: Engine<'_>, mut out: Output<'_>, element: u64) {
-    let (width, bytes, profile) = (out.layout.dtype.width(), out.layout.bytes(), engine.profile);
-    if out.layout.contiguous && engine.threads.team(bytes, profile.parallel_fill_bytes).is_none() {
-        let stores = engine.stores(bytes, profile.streaming_fill_bytes);
-        engine.note("fill", stores, &bytes);
-        engine.kernels.fill(out.target.bytes(0, bytes), width.repeat(element), stores);
-    } else if bytes > 0 {
-        fill_positions(engine, out.target, &NestBuf::writing(out.layout), width.bytes(), element);
+#[inline(never)]
+pub(crate) fn fill(engine: Engine<'_>, out: Output<'_>, element: u64) {
+    if is_one_fill(engine, out.layout) {
+        fill_whole(engine, out, element);
+    } else if out.layout.numel > 0 {
+        let size = out.layout.dtype.size();
+        fill_positions(engine, out.target, &NestBuf::writing(out.layout), size, element);
     }
+}
+
+/// Whether `out` is a single run for a single thread.
+#[inline(always)]
+pub(crate) fn is_one_fill(engine: Engine<'_>, out: &Layout) -> bool {
+    out.contiguous && engine.threads.team(out.bytes(), engine.profile.parallel_fill_bytes).is_none()
+}
+
+/// [`fill`] without a plan, for a call that [`is_one_fill`].
+#[inline(always)]
+pub(crate) fn fill_whole(engine: Engine<'_>, mut out: Output<'_>, element: u64) {
+    let (pattern, bytes) = (out.layout.dtype.width().repeat(element), out.layout.bytes());
+    let stores = engine.stores(bytes, engine.profile.streaming_fill_bytes);
+    engine.note("fill", stores, &{ bytes });
+    engine.kernels.fill(out.target.bytes(0, bytes), pattern, stores);
 }
 
 /// Sets the element of `size` bytes at each target position of `nest`, whose source stays in place.
@@ -166,6 +179,16 @@ pub(super) fn smallest_piece(loops: impl Iterator<Item = (usize, isize)>) -> usi
     smallest
 }
 
+/// A plan's `nest`, whose offsets count from those of the call.
+#[inline(always)]
+fn moved(nest: Nest<'_>, source: usize, target: usize) -> Nest<'_> {
+    Nest {
+        source: nest.source.wrapping_add(source),
+        target: nest.target.wrapping_add(target),
+        ..nest
+    }
+}
+
 impl Sides<'_> {
     fn copy(mut self, engine: &Engine<'_>, nest: &NestBuf, size: usize) {
         let start = self.target.as_source().pointers().start.wrapping_add(nest.target);
@@ -189,28 +212,20 @@ impl Sides<'_> {
     fn run(&mut self, engine: &Engine<'_>, plan: &CopyPlan, source: usize, target: usize) {
         let (kernels, run) = (engine.kernels, plan.run);
         let width = || Width::of(run).expect("the strategy takes elements");
-        let moved =
-            |nest: Nest<'_>| (nest.source.wrapping_add(source), nest.target.wrapping_add(target));
-        macro_rules! moved {
-            ($nest:expr) => {{
-                let (nest, (source, target)) = ($nest, moved($nest));
-                Nest { source, target, axes: nest.axes }
-            }};
-        }
-        let all = moved!(plan.nest.as_nest());
+        let all = || moved(plan.nest.as_nest(), source, target);
         engine.note(plan.strategy.name(), self.stores, plan);
         match &plan.strategy {
-            Strategy::Runs => kernels.copy_runs(self.at(all), run),
+            Strategy::Runs => kernels.copy_runs(self.at(all()), run),
             Strategy::TiledRuns { tile } => {
                 tiles::for_each_whole(&plan.nest, tile, run, |nest| {
-                    kernels.copy_runs(self.at(moved!(nest)), run)
+                    kernels.copy_runs(self.at(moved(nest, source, target)), run)
                 });
             }
-            Strategy::RepeatedRuns => self.repeat_runs(engine, all, run),
+            Strategy::RepeatedRuns => self.repeat_runs(engine, all(), run),
             &Strategy::Broadcast { count } if count * run < LONG_FILL => {
-                kernels.broadcast(self.at(all), width(), count)
+                kernels.broadcast(self.at(all()), width(), count)
             }
-            &Strategy::Broadcast { count } => all.for_each(|from, to| {
+            &Strategy::Broadcast { count } => all().for_each(|from, to| {
                 let element = width().read(self.source.bytes(from, run));
                 kernels.fill(
                     self.target.bytes(to, count * run),
@@ -219,16 +234,16 @@ impl Sides<'_> {
                 );
             }),
             Strategy::Interleave { rows, len } => {
-                kernels.interleave(self.at(all), width(), rows, *len)
+                kernels.interleave(self.at(all()), width(), rows, *len)
             }
             Strategy::InterleaveTwice { inner, outer, len } => {
-                self.in_two_rounds(engine, all, width(), ([inner, outer], *len), false)
+                self.in_two_rounds(engine, all(), width(), ([inner, outer], *len), false)
             }
             Strategy::DeinterleaveTwice { inner, outer, len } => {
-                self.in_two_rounds(engine, all, width(), ([inner, outer], *len), true)
+                self.in_two_rounds(engine, all(), width(), ([inner, outer], *len), true)
             }
             Strategy::Deinterleave { columns, len } => {
-                kernels.deinterleave(self.at(all), width(), columns, *len)
+                kernels.deinterleave(self.at(all()), width(), columns, *len)
             }
             Strategy::Transpose { tile, last_tile, rows, columns, by_source } => {
                 tiles::for_each_start_or_end(&plan.nest, tile, last_tile, run, |starts, ends| {
@@ -238,12 +253,21 @@ impl Sides<'_> {
                     if *by_source {
                         order.sort_by(source_step);
                     }
-                    kernels.transpose(self.at(moved!(order.as_nest())), width(), rows, columns);
+                    kernels.transpose(
+                        self.at(moved(order.as_nest(), source, target)),
+                        width(),
+                        rows,
+                        columns,
+                    );
                 });
             }
             Strategy::Lookup { tile, along } => {
                 tiles::for_each_start(&plan.nest, tile, run, |starts| {
-                    kernels.look_up(self.at(moved!(starts)), *along, plan.table.entries());
+                    kernels.look_up(
+                        self.at(moved(starts, source, target)),
+                        *along,
+                        plan.table.entries(),
+                    );
                 })
             }
         }

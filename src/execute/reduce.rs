@@ -18,13 +18,32 @@ use crate::plan::cache::{Cache, Key};
 use crate::plan::reduce::{
     FOLD_BYTES, Geometry, MAX_RESULTS, ReducePlan, STAGE_BYTES, STEP_BYTES, Strategy,
 };
-use crate::tensor::{Input, Output};
+use crate::tensor::{Input, Layout, Output};
 
 static PLANS: Cache<ReducePlan> = Cache::new();
 
+/// Whether all of `x` has one result, and is a single run for a single thread.
+#[inline(always)]
+pub(crate) fn is_one_scan(engine: Engine<'_>, x: &Layout, out: &Layout) -> bool {
+    out.numel == 1 && x.contiguous && x.bytes() < engine.profile.parallel_reduce_bytes
+}
+
+/// [`reduce`] without a plan, for a call that [`is_one_scan`].
+#[inline(always)]
+pub(crate) fn scan_whole(
+    engine: Engine<'_>,
+    predicate: &Predicate,
+    miss: u8,
+    x: Input<'_>,
+    mut out: Output<'_>,
+) {
+    engine.note("scan", Stores::Cached, &x.layout.numel);
+    let found = engine.kernels.find(predicate, x.source.bytes(0, x.layout.bytes()));
+    out.target.bytes(0, 1).copy_from(&[miss ^ u8::from(found)]);
+}
+
 /// Writes `miss` where no element that is reduced matches, and its opposite elsewhere. Bit `d` of
 /// `dims` is set if dim `d` is reduced; `out` may have those dims or lack them.
-#[inline(always)]
 pub(crate) fn reduce(
     engine: Engine<'_>,
     predicate: &Predicate,
@@ -33,28 +52,9 @@ pub(crate) fn reduce(
     dims: u32,
     mut out: Output<'_>,
 ) {
-    let bytes = x.layout.bytes();
-    if out.layout.numel == 1 && x.layout.contiguous && bytes < engine.profile.parallel_reduce_bytes
-    {
-        engine.note("scan", Stores::Cached, &x.layout.numel);
-        let found = engine.kernels.find(predicate, x.source.bytes(0, bytes));
-        out.target.bytes(0, 1).copy_from(&[miss ^ u8::from(found)]);
-    } else if bytes == 0 {
-        copy::fill(engine, out, miss.into());
-    } else {
-        reduce_by_plan(engine, predicate, miss, x, dims, out);
+    if x.layout.numel == 0 {
+        return copy::fill(engine, out, miss.into());
     }
-}
-
-#[inline(never)]
-fn reduce_by_plan(
-    engine: Engine<'_>,
-    predicate: &Predicate,
-    miss: u8,
-    x: Input<'_>,
-    dims: u32,
-    mut out: Output<'_>,
-) {
     let (mut nest, mut out_steps) = (NestBuf::at(0, 0), out.layout.steps().map(|(_, step)| step));
     for (dim, &len) in x.layout.sizes.iter().enumerate().filter(|&(_, &len)| len > 1) {
         let target = if dims >> dim & 1 == 1 { 0 } else { out_steps.next().unwrap_or_default() };

@@ -88,7 +88,7 @@ fn compare(
     holds: Holds,
     x: Input<'_>,
     other: Operand<'_>,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named(name, || {
         let (dtype, inputs) = (x.layout.dtype, [x, other.tensor().unwrap_or(x)]);
@@ -252,7 +252,7 @@ pub fn logical_not_out(
     not(context, x.input(), out.destination())
 }
 
-fn not(context: &Context, x: Input<'_>, out: Destination<'_>) -> Result<()> {
+fn not(context: &Context, x: Input<'_>, mut out: Destination<'_>) -> Result<()> {
     named("logical_not", || {
         let dtype = x.layout.dtype;
         check_has_values(dtype, "x")?;
@@ -335,7 +335,7 @@ fn connect(
     name: &'static str,
     either: bool,
     inputs: [Input<'_>; 2],
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named(name, || {
         let ([x, other], dtype) = (inputs, inputs[0].layout.dtype);

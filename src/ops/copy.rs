@@ -56,7 +56,7 @@ pub fn copy_out(
     copy_into(context, x.input(), out.destination())
 }
 
-fn copy_into(context: &Context, x: Input<'_>, out: Destination<'_>) -> Result<()> {
+fn copy_into(context: &Context, x: Input<'_>, mut out: Destination<'_>) -> Result<()> {
     named("copy", || {
         let (from, to) = (x.layout.dtype, out.dtype_or(x.layout.dtype));
         if from != to {
@@ -156,7 +156,12 @@ pub fn flip_out(
     flip_into(context, x.input(), dims, out.destination())
 }
 
-fn flip_into(context: &Context, x: Input<'_>, dims: &[isize], out: Destination<'_>) -> Result<()> {
+fn flip_into(
+    context: &Context,
+    x: Input<'_>,
+    dims: &[isize],
+    mut out: Destination<'_>,
+) -> Result<()> {
     named("flip", || {
         let (layout, flipped) = (x.layout, dim_set(dims, x.layout.sizes.len(), "dims")?);
         let wanted = Wanted { in_place: false, ..elementwise(layout.dtype, &layout.sizes, &[x]) };
@@ -233,7 +238,7 @@ fn convert_into(
     x: Input<'_>,
     scale: Operand<'_>,
     bias: Operand<'_>,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("convert", || {
         let (dtype, [scale_room, bias_room]) = (out.dtype_or(DType::F32), &mut [None, None]);

@@ -45,7 +45,7 @@ impl Law {
         context: &Context,
         sizes: &[usize],
         mut generators: Generators<'_>,
-        out: Destination<'_>,
+        mut out: Destination<'_>,
     ) -> Result<()> {
         let dtype =
             out.dtype_or(if matches!(self, Self::Between(..)) { DType::I64 } else { DType::F32 });
@@ -185,7 +185,7 @@ fn check_range(low: i64, high: i64, dtype: DType) -> Result<Values> {
     let is_lone_float = |float: Float| {
         let digits =
             u64::BITS.saturating_sub(low.unsigned_abs().leading_zeros() + low.trailing_zeros());
-        range == 1 && digits <= float.precision() && Scalar::Int(low).to_bits(dtype).is_ok()
+        range == 1 && digits <= float.precision() && Scalar::Int(low).encode(dtype).is_ok()
     };
     let fits = (exact.contains(&low.into()) && exact.contains(&(high - 1).into()))
         || matches!(number, Number::Float(float) if is_lone_float(float));
@@ -197,7 +197,7 @@ fn check_range(low: i64, high: i64, dtype: DType) -> Result<Values> {
         "{dtype} does not hold every integer of [{low}, {high}), only {exact:?}"
     );
     Ok(match range {
-        1 => Values::Constant(Scalar::Int(low).to_bits(dtype)?),
+        1 => Values::Constant(Scalar::Int(low).encode(dtype)?),
         _ => Values::Drawn(Draw::Integers(Integers { low, range, number })),
     })
 }

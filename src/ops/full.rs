@@ -5,6 +5,7 @@ use super::makers::{like, strided};
 use crate::context::Context;
 use crate::dtype::DType;
 use crate::error::{Result, named};
+use crate::execute::copy::{fill_whole, is_one_fill};
 use crate::scalar::Scalar;
 use crate::tensor::{
     Destination, Dynamism, Layout, Output, Storage, StorageMut, Tensor, TensorBase, Wanted,
@@ -139,7 +140,7 @@ pub fn scalar_tensor(context: &Context, value: impl Into<Scalar>, dtype: DType) 
 }
 
 fn allocate(context: &Context, layout: Layout, value: Scalar) -> Result<Tensor> {
-    match value.to_bits(layout.dtype)? {
+    match value.encode(layout.dtype)? {
         // The system hands out zeroed pages for free.
         0 if context.recording.is_none() => Tensor::zeroed(context.allocation_limit(), layout),
         _ => allocated_as(Some(layout.dtype), Some(&layout), |out| {
@@ -152,17 +153,26 @@ fn full_into(
     context: &Context,
     sizes: &[usize],
     value: Scalar,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     let dtype = out.dtype_or(value.default_dtype());
-    let element = value.to_bits(dtype)?;
-    out.write(context.allocation_limit(), Wanted::new(dtype, sizes), [], |out| {
-        record!(context, "full", out.layout => out.layout, value = value);
-        fill(context, element, out);
-    })
+    let element = value.encode(dtype)?;
+    out.write(
+        context.allocation_limit(),
+        Wanted::new(dtype, sizes),
+        [],
+        #[inline(always)]
+        move |mut out| {
+            record!(context, "full", out.layout => out.layout, value = value);
+            match context.engine() {
+                Some(engine) if is_one_fill(engine, out.layout) => fill_whole(engine, out, element),
+                _ => fill(context, element, out.reborrow()),
+            }
+        },
+    )
 }
 
-#[inline]
+#[inline(never)]
 pub(super) fn fill(context: &Context, element: u64, out: Output<'_>) {
     match context.engine() {
         Some(engine) => execute::copy::fill(engine, out, element),

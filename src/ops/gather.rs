@@ -66,7 +66,7 @@ fn index_select_into(
     x: Input<'_>,
     dim: isize,
     index: Input<'_>,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("index_select", || {
         let (mut sizes, count) = (x.layout.sizes, index.layout.numel);
@@ -80,7 +80,7 @@ fn index_select_into(
             index.layout.sizes
         );
         let slices = sizes.as_mut().get_mut(along).map_or(1, |size| std::mem::replace(size, count));
-        let sizes = sizes.checked("index")?;
+        sizes.check_count("index")?;
         check_indices(context, index, slices, "index")?;
         out.write(
             context.allocation_limit(),
@@ -142,7 +142,7 @@ fn embedding_into(
     context: &Context,
     indices: Input<'_>,
     weight: Input<'_>,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("embedding", || {
         let [rows, len] = *weight.layout.sizes else {
@@ -153,7 +153,8 @@ fn embedding_into(
                 weight.layout.sizes.len()
             ));
         };
-        let sizes = Shape::joined(&indices.layout.sizes, &[len])?.checked("indices")?;
+        let sizes = Shape::joined(&indices.layout.sizes, &[len])?;
+        sizes.check_count("indices")?;
         check_indices(context, indices, rows, "indices")?;
         out.write(
             context.allocation_limit(),

@@ -149,7 +149,7 @@ fn to_tensor(
     context: &Context,
     image: Input<'_>,
     settings: &ToTensor<'_>,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("image_to_tensor", || {
         let (&ToTensor { mean, std, scale, channels }, x, mut sizes) =
@@ -194,7 +194,7 @@ fn to_image(
     context: &Context,
     x: Input<'_>,
     settings: &ToImage<'_>,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("tensor_to_image", || {
         let &ToImage { upscale: r, scale, bias, channels } = settings;

@@ -131,7 +131,7 @@ fn cat_into<'a>(
     count: usize,
     tensor: &(dyn Fn(usize) -> Input<'a> + Sync),
     dim: isize,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("cat", || {
         ensure!(count > 0, InvalidArgument, "tensors", "is empty");
@@ -156,7 +156,7 @@ fn cat_into<'a>(
             total = total.saturating_add(if fits { own[joined] } else { 0 });
         }
         sizes.as_mut()[joined] = total;
-        let sizes = sizes.checked("tensors")?;
+        sizes.check_count("tensors")?;
         let is_channels_last =
             !first.contiguous && inputs.clone().all(|x| x.layout.is_channels_last());
         let wanted = Wanted {
@@ -238,7 +238,7 @@ fn pad_into(
     x: Input<'_>,
     pad: &[isize],
     value: Scalar,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("pad", || {
         let (rank, mut sizes, mut inner, mut padded) =
@@ -263,7 +263,8 @@ fn pad_into(
                 kept.saturating_add(inner.to[dim]).saturating_add(after.max(0) as usize);
             padded |= u32::from([before, after] != [0, 0]) << dim;
         }
-        let (sizes, element) = (sizes.checked("pad")?, value.to_bits(x.layout.dtype)?);
+        sizes.check_count("pad")?;
+        let element = value.encode(x.layout.dtype)?;
         out.write(context.allocation_limit(), Wanted::image_like(x, &sizes), [x], |out| {
             record!(context, "pad", x.layout => out.layout, pad = pad, value = value);
             move_elements(x.holds_bools, out, |out| {
@@ -346,7 +347,7 @@ fn roll_into(
     x: Input<'_>,
     shifts: &[isize],
     dims: &[isize],
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("roll", || {
         let (layout, wanted) = (x.layout, dims.len().max(1));

@@ -170,7 +170,7 @@ fn pool(
     context: &Context,
     x: Input<'_>,
     pooling: &Pooling,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
     indices: Option<Destination<'_>>,
 ) -> Result<()> {
     let name = if indices.is_some() { "max_pool2d_with_indices" } else { "max_pool2d" };

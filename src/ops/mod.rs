@@ -9,7 +9,8 @@ macro_rules! record {
         $context:expr, $operator:expr, $first:expr => $out:expr $(, $key:ident = $value:expr)* $(,)?
     ) => {
         if let Some(recording) = &$context.recording {
-            recording.note($operator, $first, &[$((stringify!($key), &$value)),*], $out);
+            // Lending copies lets the arguments stay in registers when nothing is recorded.
+            recording.note($operator, $first, &[$((stringify!($key), &{ $value })),*], $out);
         }
     };
 }

@@ -69,7 +69,7 @@ fn draw_indices(
     context: &Context,
     weights: Input<'_>,
     mut generators: Generators<'_>,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("multinomial", || {
         let (layout, dtype) = (weights.layout, weights.layout.dtype);

@@ -5,7 +5,7 @@ use laneops_simd::Source;
 
 use super::check_same_dtype;
 use crate::dtype::DType;
-use crate::error::{Result, error};
+use crate::error::{Result, ensure};
 use crate::recording::Recorded;
 use crate::scalar::Scalar;
 use crate::tensor::{Input, Layout, Order, Shape, Storage, TensorBase, Wanted};
@@ -67,7 +67,7 @@ impl<'a> Operand<'a> {
                 check_same_dtype(dtype, tensor.layout.dtype, argument).map(|()| tensor)
             }
             Kind::Number(number) => {
-                let bits = number.to_bits(dtype).map_err(|error| error.about(argument))?;
+                let bits = number.encode(dtype).map_err(|error| error.about(argument))?;
                 Ok(constant(dtype, bits, room))
             }
         }
@@ -82,13 +82,19 @@ pub(super) fn constant(dtype: DType, bits: u64, room: &mut Room) -> Input<'_> {
 
 /// The shape that `inputs`, which have these `names`, broadcast to.
 pub(super) fn broadcast(inputs: &[Input<'_>], names: &[&'static str]) -> Result<Shape> {
-    inputs.iter().zip(names).try_fold(Shape::default(), |shape, (input, &name)| {
-        let sizes = input.layout.sizes;
-        let joined = shape.broadcast(&sizes).ok_or_else(|| {
-            error!(Shape, name, "has sizes {sizes:?}, which do not broadcast with {shape:?}")
-        });
-        joined?.checked(name)
-    })
+    let mut shape = Shape::default();
+    for (input, &name) in inputs.iter().zip(names) {
+        let sizes = &input.layout.sizes;
+        ensure!(
+            shape.broadcasts_with(sizes),
+            Shape,
+            name,
+            "has sizes {sizes:?}, which do not broadcast with {shape:?}"
+        );
+        shape.broadcast(sizes);
+        shape.check_count(name)?;
+    }
+    Ok(shape)
 }
 
 /// The result of an elementwise operator. A new one is laid out like the first input of full size.

@@ -49,8 +49,9 @@ pub fn permute_copy_out(
     permute(context, x.input(), dims, out.destination())
 }
 
-/// The result's sizes, and `dims` counted from the start.
-pub(super) fn check(sizes: &[usize], dims: &[isize]) -> Result<(Shape, Shape)> {
+/// Appends the result's sizes to `permuted`, and `dims`, counted from the start, to `order`.
+#[inline(always)]
+fn check(sizes: &[usize], dims: &[isize], permuted: &mut Shape, order: &mut Shape) -> Result<()> {
     let rank = sizes.len();
     ensure!(
         dims.len() == rank,
@@ -59,18 +60,29 @@ pub(super) fn check(sizes: &[usize], dims: &[isize]) -> Result<(Shape, Shape)> {
         "{dims:?} must name each of {rank} dims once"
     );
     dim_set(dims, rank, "dims")?;
-    let (mut permuted, mut wrapped) = (Shape::default(), Shape::default());
     for &dim in dims {
         let dim = wrap_dim(dim, rank, "dims")?;
         permuted.push(sizes[dim]);
-        wrapped.push(dim);
+        order.push(dim);
     }
-    Ok((permuted, wrapped))
+    Ok(())
 }
 
-fn permute(context: &Context, x: Input<'_>, dims: &[isize], out: Destination<'_>) -> Result<()> {
+pub(super) fn shape(sizes: &[usize], dims: &[isize]) -> Result<Shape> {
+    let mut shape = Shape::default();
+    check(&Shape::new(sizes)?, dims, &mut shape, &mut Shape::default())?;
+    Ok(shape)
+}
+
+fn permute(
+    context: &Context,
+    x: Input<'_>,
+    dims: &[isize],
+    mut out: Destination<'_>,
+) -> Result<()> {
     named("permute_copy", || {
-        let (sizes, order) = check(&x.layout.sizes, dims)?;
+        let (mut sizes, mut order) = (Shape::default(), Shape::default());
+        check(&x.layout.sizes, dims, &mut sizes, &mut order)?;
         out.write(context.allocation_limit(), Wanted::new(x.layout.dtype, &sizes), [x], |out| {
             record!(context, "permute_copy", x.layout => out.layout, dims = dims);
             move_elements(x.holds_bools, out, |out| {

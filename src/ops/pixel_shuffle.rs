@@ -222,56 +222,51 @@ impl Shuffle {
         Self { argument: "upscale", ..Self::pixel_shuffle(side) }
     }
 
-    #[inline(always)]
     pub(super) fn shape(self, sizes: &[usize]) -> Result<Shape> {
-        named(
-            self.operator,
-            #[inline(always)]
-            || {
-                let (Self { argument, side, .. }, mut shape) = (self, Shape::new(sizes)?);
-                let [.., channels, height, width] = shape.as_mut() else {
-                    return Err(error!(
-                        Shape,
-                        "x",
-                        "needs at least 3 dims, but has {}",
-                        sizes.len()
-                    ));
-                };
-                ensure!(side >= 1, InvalidArgument, argument, "must be at least 1, got 0");
-                let times = |size: usize, factor: usize| {
-                    size.checked_mul(factor).ok_or_else(|| {
-                        error!(Overflow, argument, "{side} is too large for sizes {sizes:?}")
-                    })
-                };
-                let area = times(side, side)?;
-                if self.to_space {
-                    ensure!(
-                        *channels % area == 0,
-                        Shape,
-                        "x",
-                        "{channels} channels do not divide by {argument} {side} squared"
-                    );
-                    (*channels, *height, *width) =
-                        (*channels / area, times(*height, side)?, times(*width, side)?);
-                } else {
-                    let divides = *height % side == 0 && *width % side == 0;
-                    ensure!(
-                        divides,
-                        Shape,
-                        "x",
-                        "height {height} and width {width} must divide by {argument} {side}"
-                    );
-                    (*channels, *height, *width) =
-                        (times(*channels, area)?, *height / side, *width / side);
-                }
-                shape.checked(argument)
-            },
-        )
+        named(self.operator, || {
+            let mut shape = Shape::new(sizes)?;
+            self.resize(sizes, &mut shape)?;
+            Ok(shape)
+        })
     }
 
-    fn run(self, context: &Context, x: Input<'_>, out: Destination<'_>) -> Result<()> {
+    /// Turns `shape`, a copy of the input's `sizes`, into the result's.
+    #[inline(always)]
+    fn resize(self, sizes: &[usize], shape: &mut Shape) -> Result<()> {
+        let Self { argument, side, .. } = self;
+        let [.., channels, height, width] = *sizes else {
+            return Err(error!(Shape, "x", "needs at least 3 dims, but has {}", sizes.len()));
+        };
+        ensure!(side >= 1, InvalidArgument, argument, "must be at least 1, got 0");
+        let too_large =
+            move || error!(Overflow, argument, "{side} is too large for sizes {sizes:?}");
+        let times = |size: usize, factor: usize| size.checked_mul(factor).ok_or_else(too_large);
+        let area = times(side, side)?;
+        let image = if self.to_space {
+            ensure!(
+                channels % area == 0,
+                Shape,
+                "x",
+                "{channels} channels do not divide by {argument} {side} squared"
+            );
+            [channels / area, times(height, side)?, times(width, side)?]
+        } else {
+            ensure!(
+                height % side == 0 && width % side == 0,
+                Shape,
+                "x",
+                "height {height} and width {width} must divide by {argument} {side}"
+            );
+            [times(channels, area)?, height / side, width / side]
+        };
+        shape.as_mut()[sizes.len() - 3..].copy_from_slice(&image);
+        shape.check_count(argument)
+    }
+
+    fn run(self, context: &Context, x: Input<'_>, mut out: Destination<'_>) -> Result<()> {
         named(self.operator, || {
-            let (sizes, is_dcr) = (self.shape(&x.layout.sizes)?, self.order == BlockOrder::Dcr);
+            let (mut sizes, is_dcr) = (x.layout.sizes, self.order == BlockOrder::Dcr);
+            self.resize(&x.layout.sizes, &mut sizes)?;
             out.write(context.allocation_limit(), Wanted::image_like(x, &sizes), [x], |out| {
                 let (factor, block) = if self.argument == "factor" {
                     (Some(self.side), None)

@@ -22,6 +22,22 @@ pub(crate) enum Test {
     AllFinite,
 }
 
+impl Test {
+    /// The elements that decide the test, and its result where there are none. It is `None` if the
+    /// test is true of every value of `dtype`.
+    #[inline(always)]
+    fn search(self, dtype: DType) -> Option<(Predicate, u8)> {
+        let Masks { magnitude, exponent } = MASKS[dtype as usize];
+        let (mask, equals, miss) = match self {
+            Self::Any => (magnitude, None, 0),
+            Self::All => (magnitude, Some(0), 1),
+            Self::AllFinite if exponent == 0 => return None,
+            Self::AllFinite => (exponent, Some(exponent), 1),
+        };
+        Some((Predicate { width: dtype.width(), mask, equals }, miss))
+    }
+}
+
 /// Defines the seven forms of a reduction.
 macro_rules! reduction {
     (
@@ -246,41 +262,45 @@ fn reduce_to(
     x: Input<'_>,
     (dims, keepdim): (Option<&[isize]>, bool),
     (reduced, sizes): (u32, &[usize]),
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     check_has_values(x.layout.dtype, "x")?;
     let wanted = Wanted::new(truth_dtype(&out)?, sizes);
-    out.write(context.allocation_limit(), wanted, [x], #[inline(always)] |out| {
-        record!(
-            context, name, x.layout => out.layout, dims = dims, keepdim = keepdim.then_some(true)
-        );
-        let Some(engine) = context.engine() else {
-            return reference::reduce(test, x, reduced, out);
-        };
-        // Each test looks for the elements that decide it.
-        let Masks { magnitude, exponent } = MASKS[x.layout.dtype as usize];
-        let (mask, equals, miss) = match test {
-            Test::AllFinite if exponent == 0 => return execute::copy::fill(engine, out, 1),
-            _ if out.layout.numel == x.layout.numel && x.layout.numel > 1 => return test_each(
-                engine, test, x, out
-            ),
-            Test::Any => (magnitude, None, 0),
-            Test::All => (magnitude, Some(0), 1),
-            Test::AllFinite => (exponent, Some(exponent), 1),
-        };
-        execute::reduce::reduce(
-            engine,
-            &Predicate { width: x.layout.dtype.width(), mask, equals },
-            miss,
-            x,
-            reduced,
-            out,
-        );
-    })
+    out.write(
+        context.allocation_limit(),
+        wanted,
+        [x],
+        #[inline(always)]
+        move |mut out| {
+            let keepdim = keepdim.then_some(true);
+            record!(context, name, x.layout => out.layout, dims = dims, keepdim = keepdim);
+            if let Some(engine) = context.engine()
+                && let Some((predicate, miss)) = test.search(x.layout.dtype)
+                && execute::reduce::is_one_scan(engine, x.layout, out.layout)
+            {
+                return execute::reduce::scan_whole(engine, &predicate, miss, x, out);
+            }
+            reduce_any_layout(context, test, x, reduced, out.reborrow());
+        },
+    )
+}
+
+/// It is kept out of line, so that a single scan does not pay to set it up.
+#[inline(never)]
+fn reduce_any_layout(context: &Context, test: Test, x: Input<'_>, reduced: u32, out: Output<'_>) {
+    let Some(engine) = context.engine() else { return reference::reduce(test, x, reduced, out) };
+    match test.search(x.layout.dtype) {
+        None => execute::copy::fill(engine, out, 1),
+        Some(_) if out.layout.numel == x.layout.numel && x.layout.numel > 1 => {
+            test_each(engine, test, x, out)
+        }
+        Some((predicate, miss)) => {
+            execute::reduce::reduce(engine, &predicate, miss, x, reduced, out)
+        }
+    }
 }
 
 /// With nothing to reduce, a test is an elementwise operator, whose plans suit any two layouts.
-#[inline(never)]
 fn test_each(engine: Engine<'_>, test: Test, x: Input<'_>, out: Output<'_>) {
     let (number, sign) = (x.layout.dtype.number(), x.layout.dtype.width().sign_bit());
     let ranges = match (test, number) {

@@ -222,7 +222,7 @@ fn write_indices(
     context: &Context,
     counts: Input<'_>,
     output_size: Option<usize>,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("repeat_indices", || {
         let (checked, total) = check_indices(context, counts, output_size)?;
@@ -293,10 +293,11 @@ impl<'a> Repetition<'a> {
         };
         check_output_size(total, output_size)?;
         sizes.as_mut()[dim.unwrap_or(0)] = total;
-        Ok(Self { sizes: sizes.checked("repeats")?, x, dim, given, counts })
+        sizes.check_count("repeats")?;
+        Ok(Self { sizes, x, dim, given, counts })
     }
 
-    fn write(&self, context: &Context, out: Destination<'_>) -> Result<()> {
+    fn write(&self, context: &Context, mut out: Destination<'_>) -> Result<()> {
         let Self { x, dim, .. } = *self;
         let counts = if let Given::Each(counts) = self.given { Some(counts) } else { None };
         out.write(context.allocation_limit(), Wanted::new(x.layout.dtype, &self.sizes), counts.into_iter().chain([x]), |out| {

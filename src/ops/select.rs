@@ -60,7 +60,7 @@ fn where_into(
     condition: Input<'_>,
     a: Operand<'_>,
     b: Operand<'_>,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("where", || {
         check_mask(condition, "condition")?;
@@ -131,7 +131,7 @@ fn masked_fill_into(
     x: Input<'_>,
     mask: Input<'_>,
     value: Scalar,
-    out: Destination<'_>,
+    mut out: Destination<'_>,
 ) -> Result<()> {
     named("masked_fill", || {
         check_mask(mask, "mask")?;

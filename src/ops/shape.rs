@@ -108,7 +108,7 @@ pub fn space_to_depth(sizes: &[usize], block: usize) -> Result<Shape> {
 /// # Ok::<(), laneops::Error>(())
 /// ```
 pub fn permute_copy(sizes: &[usize], dims: &[isize]) -> Result<Shape> {
-    named("permute_copy", || Ok(super::permute_copy::check(&Shape::new(sizes)?, dims)?.0))
+    named("permute_copy", || super::permute_copy::shape(sizes, dims))
 }
 
 /// The shape of [`any_dims`](crate::any_dims) on an input of `sizes`.

@@ -92,7 +92,12 @@ impl Scaling {
     }
 }
 
-fn upsample(context: &Context, x: Input<'_>, resize: Resize, out: Destination<'_>) -> Result<()> {
+fn upsample(
+    context: &Context,
+    x: Input<'_>,
+    resize: Resize,
+    mut out: Destination<'_>,
+) -> Result<()> {
     named("upsample_nearest2d", || {
         let mut sizes = x.layout.sizes;
         let Some(image) = sizes.as_mut().last_chunk_mut::<2>() else {
@@ -120,7 +125,7 @@ fn upsample(context: &Context, x: Input<'_>, resize: Resize, out: Destination<'_
         };
         *image = scalings.map(|scaling| scaling.to);
         ensure!(!image.contains(&0), InvalidArgument, argument, "{resize:?} leaves no pixels");
-        let sizes = sizes.checked(argument)?;
+        sizes.check_count(argument)?;
         out.write(context.allocation_limit(), Wanted::image_like(x, &sizes), [x], |out| {
             record!(
                 context, "upsample_nearest2d", x.layout => out.layout, size = size,

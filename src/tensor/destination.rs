@@ -143,9 +143,12 @@ impl Destination<'_> {
 
     /// Makes the result as `wanted`, and lets `write` set every one of its elements. This is an
     /// operator's last check: an error changes nothing. Nothing larger than `limit` is allocated.
+    ///
+    /// It borrows `self` because a move would be a copy in wide loads, which stall on the narrow
+    /// stores that have only just written it.
     #[inline(always)]
     pub(crate) fn write<'i>(
-        mut self,
+        &mut self,
         limit: usize,
         wanted: Wanted<'_>,
         inputs: impl IntoIterator<Item = Input<'i>>,
@@ -153,7 +156,7 @@ impl Destination<'_> {
     ) -> Result<()> {
         // The usual call, into a tensor of the right shape, stays clear of all that the others
         // need.
-        if let Self::Existing { layout, storage, .. } = &mut self
+        if let Self::Existing { layout, storage, .. } = self
             && layout.dtype == wanted.dtype
             && layout.sizes.len() == wanted.sizes.len()
             && layout.sizes.iter().zip(wanted.sizes).all(|(a, b)| a == b)
@@ -171,7 +174,7 @@ impl Destination<'_> {
 
     #[inline(never)]
     fn make(
-        self,
+        &mut self,
         limit: usize,
         wanted: Wanted<'_>,
         inputs: &mut dyn Iterator<Item = Input<'_>>,
@@ -180,11 +183,11 @@ impl Destination<'_> {
         let resized = self.check(wanted)?;
         match self {
             Self::Measured(_) => {}
-            Self::New { tensor, .. } => *tensor = Some(Tensor::written(limit, resized, write)?),
+            Self::New { tensor, .. } => **tensor = Some(Tensor::written(limit, resized, write)?),
             Self::Existing { layout, storage, .. } => {
                 let memory = storage.writable(limit, resized.span)?;
                 check_apart(memory.target.as_source(), &resized, wanted, inputs)?;
-                *layout = resized;
+                **layout = resized;
                 write(Output { layout, target: memory.target, holds_bools: memory.holds_bools });
             }
         }
@@ -193,7 +196,7 @@ impl Destination<'_> {
 
     /// Like [`write`](Self::write), for two results of one input. An error changes neither.
     pub(crate) fn write_both(
-        (first, second): (Self, Destination<'_>),
+        (mut first, second): (Self, Destination<'_>),
         limit: usize,
         wanted: [Wanted<'_>; 2],
         x: Input<'_>,
@@ -229,7 +232,7 @@ impl Destination<'_> {
                 }
             }
         }
-        let second = match second {
+        let mut second = match second {
             Destination::New { tensor: Some(tensor), .. } => tensor.destination(),
             other => other,
         };

@@ -45,16 +45,21 @@ impl Shape {
                 .all(|(&own, &size)| own == size || own == 1)
     }
 
-    /// The shape that both broadcast to, if there is one.
-    pub(crate) fn broadcast(&self, other: &Self) -> Option<Self> {
-        let (mut longer, shorter) =
-            if self.rank >= other.rank { (*self, other) } else { (*other, self) };
-        for (size, &own) in
-            longer.as_mut().iter_mut().rev().zip(shorter.iter().rev()).filter(|(_, own)| **own != 1)
-        {
-            *size = (*size == own || *size == 1).then_some(own)?;
+    /// Whether there is a shape that both broadcast to.
+    pub(crate) fn broadcasts_with(&self, other: &[usize]) -> bool {
+        self.iter().rev().zip(other.iter().rev()).all(|(&a, &b)| a == b || a == 1 || b == 1)
+    }
+
+    /// Grows into the shape that both broadcast to.
+    pub(crate) fn broadcast(&mut self, other: &Self) {
+        let (own, rank) = (self.rank, self.rank.max(other.rank));
+        for back in 1..=rank {
+            let size = |shape: &Self, rank: usize| {
+                rank.checked_sub(back).map(|dim| shape.sizes[dim]).filter(|&size| size != 1)
+            };
+            self.sizes[rank - back] = size(self, own).or(size(other, other.rank)).unwrap_or(1);
         }
-        Some(longer)
+        self.rank = rank;
     }
 
     pub(crate) fn push(&mut self, size: usize) {
@@ -67,9 +72,10 @@ impl Shape {
     }
 
     /// Checks that the elements can be counted. A size of zero does not excuse the others.
-    pub(crate) fn checked(self, argument: &'static str) -> Result<Self> {
-        ensure!(fits(&self, 1), Overflow, argument, "sizes {self:?} have too many elements");
-        Ok(self)
+    #[inline]
+    pub(crate) fn check_count(&self, argument: &'static str) -> Result<()> {
+        ensure!(fits(self, 1), Overflow, argument, "sizes {self:?} have too many elements");
+        Ok(())
     }
 }
 

@@ -12,6 +12,12 @@ pub(super) fn fill<S: Simd>(s: S, out: &mut Out, pattern: u64, stores: Stores) {
     if !S::STREAMS || stores == Stores::Cached || out.len() < LONG_RUN {
         return vectorize!(s, fill_run(s, out, pattern));
     }
+    stream(s, out, pattern);
+}
+
+/// It is kept out of line, so that a short fill does not save its registers.
+#[inline(never)]
+fn stream<S: Simd>(s: S, out: &mut Out, pattern: u64) {
     let (head, rest) = out.split_at(bytes_to_align(out.as_ptr(), CACHE_LINE));
     let (lines, tail) = rest.split_at(rest.len() / CACHE_LINE * CACHE_LINE);
     // The first line may start in the middle of an element.
