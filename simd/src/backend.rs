@@ -162,6 +162,31 @@ pub struct LookupTable<'a> {
     pub windows: &'a [Masked],
     /// For each byte of each lookup, which byte of its window it takes, or [`SKIP`].
     pub picks: &'a [u8],
+    /// Unless it is `Apart`, a vector has two windows, and each three chunks take six lookups.
+    pub pairing: Pairing,
+}
+
+/// Where the second window of a lookup lies. Two that are adjacent take one load.
+///
+/// It holds for the four inner lookups of each three chunks. The outer two are always apart, since
+/// adjacent windows there would often reach out of the tile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Pairing {
+    /// Anywhere.
+    #[default]
+    Apart,
+    /// Right after the first.
+    Ascending,
+    /// Right before the first.
+    Descending,
+}
+
+impl Pairing {
+    /// How it applies to a `lookup`, counted from the first of three chunks.
+    #[inline(always)]
+    pub const fn of_lookup(self, lookup: usize) -> Self {
+        if matches!(lookup, 1..5) { self } else { Self::Apart }
+    }
 }
 
 impl LookupTable<'_> {

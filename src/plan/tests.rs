@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use laneops_simd::{Axis, Capabilities};
+use laneops_simd::{Axis, Capabilities, Pairing};
 
 use super::cache::{Cache, Cached, Key};
 use super::copy::{Conditions, CopyPlan, Strategy};
@@ -429,6 +429,24 @@ fn only_whole_cache_lines_are_streamed() {
         [[3, 8], [8, 3]],
         "only then may the source choose the order"
     );
+}
+
+#[test]
+fn pixels_that_stay_near_their_neighbours_load_adjacent_windows() {
+    let (dropped, swapped, mirrored): (Loops<'_>, Loops<'_>, Loops<'_>) =
+        (&[(3, 1, 1), (9000, 4, 3)], &[(3, -1, 1), (9000, 3, 3)], &[(3, 1, 1), (9000, -3, 3)]);
+    for size in [1, 2, 4] {
+        let pairings = |machine| {
+            [dropped, swapped, mirrored]
+                .map(|loops| copy(machine, size, loops).table.entries().pairing)
+        };
+        assert_eq!(
+            pairings(AVX2),
+            [Pairing::Ascending, Pairing::Ascending, Pairing::Descending],
+            "{size}"
+        );
+        assert_eq!(pairings(AVX512), [Pairing::Apart; 3]);
+    }
 }
 
 #[test]

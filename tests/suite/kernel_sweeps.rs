@@ -334,6 +334,27 @@ fn every_view_of_a_few_channels() {
     }
 }
 
+/// Tables whose windows are moved side by side, and their near misses. Rows of 256 pixels end on a
+/// whole tile, where a window that reached too far would meet a guard page.
+#[test]
+fn every_way_to_mirror_or_drop_channels() {
+    let pixels = [(3, 3), (4, 3), (5, 3), (6, 6), (7, 6), (8, 6), (9, 9), (10, 9), (5, 5)];
+    for (dtype, (stored, taken)) in WIDTHS.into_iter().flat_map(|dtype| pixels.map(|p| (dtype, p)))
+    {
+        for (layout, width) in Arrangement::GUARDED.into_iter().flat_map(|l| [(l, 256), (l, 301)]) {
+            let x = layout.input(dtype, &[3, width, stored], Noise::next);
+            for channels in [0..taken, stored - taken..stored] {
+                let x = x.view().slice(2, channels).unwrap();
+                for dims in [&[][..], &[1], &[2], &[0, 1], &[1, 2]] {
+                    assert_equivalent(&layout, dtype, x.sizes(), |context, out| {
+                        laneops::flip_out(context, &x, dims, out)
+                    });
+                }
+            }
+        }
+    }
+}
+
 /// Whole cache lines on both sides, which stream, with a last tile that overlaps.
 #[test]
 fn transposes_of_whole_lines() {

@@ -174,6 +174,12 @@ impl Arrangement {
         [dense, Self { order: Order::ChannelsLast, ..dense }]
     };
 
+    /// Row-major, with a guard page right after it or right before.
+    pub const GUARDED: [Self; 2] = [
+        Self { placement: Placement::BeforeGuardPage, ..Self::DENSE[0] },
+        Self { placement: Placement::AfterGuardPage, ..Self::DENSE[0] },
+    ];
+
     pub fn is_irregular(&self) -> bool {
         self.irregular
     }

@@ -113,6 +113,36 @@ unsafe fn load_with_gaps(low: (*const u8, isize), high: (*const u8, isize)) -> V
     v
 }
 
+/// Like [`load_with_gaps`], for two blocks that are adjacent. They change places if `reversed`.
+///
+/// # Safety
+///
+/// The CPU has AVX2, and 32 bytes at the address lie in an allocation.
+#[target_feature(enable = "avx2")]
+#[inline]
+unsafe fn load_adjacent_with_gaps((base, offset): (*const u8, isize), reversed: bool) -> V {
+    let mut v;
+    // SAFETY: as in `load_with_gaps`.
+    unsafe {
+        asm!(
+            "vmovdqu {v}, [{base} + {offset}]",
+            v = out(ymm_reg) v,
+            base = in(reg) base,
+            offset = in(reg) offset,
+            options(pure, readonly, nostack, preserves_flags),
+        );
+        if reversed {
+            // The compiler would turn the intrinsic into `vpermq`, which is slower on Zen.
+            asm!(
+                "vperm2i128 {v}, {v}, {v}, 1",
+                v = inout(ymm_reg) v,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+    }
+    v
+}
+
 impl Simd for Avx2 {
     const BYTES: usize = 32;
     const LOADS_GAPS: bool = true;
@@ -141,6 +171,12 @@ impl Simd for Avx2 {
     fn load_windows<'a>(self, window: impl Fn(usize) -> Window<'a>) -> V {
         // SAFETY: `self` proves AVX2, and each window has its 16 bytes.
         unsafe { load_with_gaps(window(0).whole(BLOCK), window(1).whole(BLOCK)) }
+    }
+
+    #[inline(always)]
+    fn load_wide_window(self, window: Window<'_>, reversed: bool) -> V {
+        // SAFETY: `self` proves AVX2, and the window has its 32 bytes.
+        unsafe { load_adjacent_with_gaps(window.whole(Self::BYTES), reversed) }
     }
 
     /// Streams block by block, because allocators align to 16 bytes and seldom to 32.

@@ -10,7 +10,7 @@ use core::ops::Range;
 use super::{PREFETCH_BYTES, overlapping};
 use crate::memory::{Along, Reads, Strided, Writes};
 use crate::vector::{Simd, each_position, table, vectorize, vectors};
-use crate::{Axis, LookupTable, Masked, TILES_AT_ONCE as TILES, Transfer, Width};
+use crate::{Axis, LookupTable, Masked, Pairing, TILES_AT_ONCE as TILES, Transfer, Width};
 
 /// The output of a band.
 const BAND_BYTES: usize = 8 << 10;
@@ -26,13 +26,12 @@ pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table:
             .min(along.len),
     };
     assert!(band >= TILES, "too few tiles");
-    let (window, chunk) = if S::PERMUTES { (0, 0) } else { (S::WINDOW, S::BYTES) };
-    let reads = ((table.windows, along.in_source()), window);
-    let writes = ((table.chunks, along.in_target()), chunk);
     macro_rules! each_band {
         (|$band:ident| $body:expr) => {
-            vectorize!(
-                s,
+            vectorize!(s, {
+                let (window, chunk) = if S::PERMUTES { (0, 0) } else { (S::WINDOW, S::BYTES) };
+                let reads = ((table.windows, along.in_source()), window);
+                let writes = ((table.chunks, along.in_target()), chunk);
                 each_position!(transfer, reads, writes, |source, target| {
                     for first in (0..along.len).step_by(band) {
                         let tiles = first.min(along.len - TILES)..along.len.min(first + band);
@@ -42,21 +41,31 @@ pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table:
                         $body;
                     }
                 })
-            )
+            })
         };
     }
     // Loops that share a function take registers from each other, so each kind has its own.
     if in_threes && table.lookups[0] == 1 {
-        each_band!(|band| band.make_in_threes::<1>(table.chunks.len()));
+        each_band!(|band| band.make_in_threes::<1>(table.chunks.len(), Pairing::Apart));
+    } else if const { S::BYTES == 2 * S::WINDOW }
+        && in_threes
+        && table.pairing == Pairing::Ascending
+    {
+        each_band!(|band| band.make_in_threes::<2>(table.chunks.len(), Pairing::Ascending));
+    } else if const { S::BYTES == 2 * S::WINDOW }
+        && in_threes
+        && table.pairing == Pairing::Descending
+    {
+        each_band!(|band| band.make_in_threes::<2>(table.chunks.len(), Pairing::Descending));
     } else if in_threes {
-        each_band!(|band| band.make_in_threes::<2>(table.chunks.len()));
+        each_band!(|band| band.make_in_threes::<2>(table.chunks.len(), Pairing::Apart));
     } else if table.has_few_lookups() {
         each_band!(|band| for lookups in table.lookups {
             match lookups {
-                1 => band.make::<1, 1>(),
-                2 => band.make::<1, 2>(),
-                3 => band.make::<1, 3>(),
-                _ => band.make::<1, 4>(),
+                1 => band.make::<1, 1>(Pairing::Apart),
+                2 => band.make::<1, 2>(Pairing::Apart),
+                3 => band.make::<1, 3>(Pairing::Apart),
+                _ => band.make::<1, 4>(Pairing::Apart),
             }
         });
     } else {
@@ -119,15 +128,18 @@ struct Band<'a, S: Simd> {
     lookup: usize,
 }
 
-impl<S: Simd> Band<'_, S> {
-    /// Makes the next `CHUNKS` chunks, each from `N` lookups.
+impl<'a, S: Simd> Band<'a, S> {
+    /// Makes the next `CHUNKS` chunks, at most three, each from `N` lookups.
     #[inline(always)]
-    fn make<const CHUNKS: usize, const N: usize>(&mut self) {
+    fn make<const CHUNKS: usize, const N: usize>(&mut self, pairing: Pairing) {
         let (s, tiles) = (self.s, self.tiles.clone());
-        let mut lookups =
-            [Lookups::<S, N>::new(s, self.source, self.lookup, self.picks, &tiles); CHUNKS];
-        for i in 1..CHUNKS {
-            lookups[i] = Lookups::new(s, self.source, self.lookup + i * N, self.picks, &tiles);
+        // Made in a loop, they would keep checks that the compiler then repeats for each tile.
+        let mut lookups = [self.lookups::<N>(0, pairing); CHUNKS];
+        if let [_, second, ..] = &mut lookups[..] {
+            *second = self.lookups(1, pairing);
+        }
+        if let [_, _, third] = &mut lookups[..] {
+            *third = self.lookups(2, pairing);
         }
         let mut target = self.target.entries::<CHUNKS>(self.chunk, &tiles);
         let ahead = s.lead(PREFETCH_BYTES) / (CHUNKS * S::BYTES);
@@ -144,22 +156,39 @@ impl<S: Simd> Band<'_, S> {
                     s.prefetch(lookups[CHUNKS - 1].windows[N - 1][0].address(next), 0);
                 }
             }
+            // Large tensors often start at the same place in a page. A load would then wait for the
+            // store of the chunk before it, whose address has the same low bits.
+            let built: [_; CHUNKS] = vectors!(s, |i| lookups[i].build(s, tile));
             for i in 0..CHUNKS {
-                store(s, lookups[i].build(s, tile), target.entry(i), tile);
+                // Mirrored tiles are written backwards, and stores merge only if they keep order.
+                let i = if pairing == Pairing::Descending { CHUNKS - 1 - i } else { i };
+                store(s, built[i], target.entry(i), tile);
             }
         }
         (self.chunk, self.lookup) = (self.chunk + CHUNKS, self.lookup + CHUNKS * N);
     }
 
+    /// The lookups of a chunk, which is counted from the next.
+    #[inline(always)]
+    fn lookups<const N: usize>(&self, chunk: usize, pairing: Pairing) -> Lookups<'a, S, N> {
+        let (first, picks) = (self.lookup + chunk * N, self.picks);
+        let mut lookups = Lookups::new(self.s, self.source, first, picks, &self.tiles);
+        if N == 2 {
+            lookups.pair(0, pairing.of_lookup(2 * chunk));
+            lookups.pair(1, pairing.of_lookup(2 * chunk + 1));
+        }
+        lookups
+    }
+
     /// Makes all the `chunks`, each from `N` lookups. Pixels of three channels take one pass.
     #[inline(always)]
-    fn make_in_threes<const N: usize>(&mut self, chunks: usize) {
+    fn make_in_threes<const N: usize>(&mut self, chunks: usize, pairing: Pairing) {
         while self.chunk + 3 <= chunks {
-            self.make::<3, N>();
+            self.make::<3, N>(pairing);
         }
         match chunks - self.chunk {
-            1 => self.make::<1, N>(),
-            2 => self.make::<2, N>(),
+            1 => self.make::<1, N>(Pairing::Apart),
+            2 => self.make::<2, N>(Pairing::Apart),
             _ => {}
         }
     }
@@ -209,6 +238,7 @@ fn windows_of<'a, S: Simd>(
 struct Lookups<'a, S: Simd, const N: usize> {
     windows: [[Along<Reads<'a, Strided>>; 2]; N],
     picks: [S::Vector; N],
+    pairings: [Pairing; N],
 }
 
 impl<'a, S: Simd, const N: usize> Lookups<'a, S, N> {
@@ -227,13 +257,30 @@ impl<'a, S: Simd, const N: usize> Lookups<'a, S, N> {
             let own = s.or(picks[lookup], s.splat(Width::W1.repeat(S::BYTES as u64)));
             picks[lookup] = s.select_lanes(1, s.greater(1, s.splat(0), picks[lookup]), kept, own);
         }
-        Self { windows, picks }
+        Self { windows, picks, pairings: [Pairing::Apart; N] }
+    }
+
+    /// Makes the first window of a `lookup` cover both, if they are adjacent.
+    #[inline(always)]
+    fn pair(&mut self, lookup: usize, pairing: Pairing) {
+        let [first, second] = self.windows[lookup];
+        self.windows[lookup][0] = match pairing {
+            Pairing::Apart => first,
+            Pairing::Ascending => first.joined(second),
+            Pairing::Descending => second.joined(first),
+        };
+        self.pairings[lookup] = pairing;
     }
 
     #[inline(always)]
     fn build(&self, s: S, tile: usize) -> S::Vector {
-        let loaded: [_; N] =
-            vectors!(s, |lookup| s.load_windows(|i| self.windows[lookup][i].window(tile)));
+        let loaded: [_; N] = vectors!(s, |lookup| {
+            let window = |i: usize| self.windows[lookup][i].window(tile);
+            match self.pairings[lookup] {
+                Pairing::Apart => s.load_windows(window),
+                pairing => s.load_wide_window(window(0), pairing == Pairing::Descending),
+            }
+        });
         let mut built = match (S::PERMUTES, N) {
             (false, _) => s.look_up(loaded[0], self.picks[0]),
             (true, 1) => s.permute(loaded[0], self.picks[0]),

@@ -235,6 +235,13 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         self.load_blocks(|index| window(index).bytes())
     }
 
+    /// Loads blocks that lie side by side in one window, starting from the last if `reversed`.
+    #[inline(always)]
+    fn load_wide_window(self, window: Window<'_>, reversed: bool) -> Self::Vector {
+        let place = |block| if reversed { Self::BLOCKS - 1 - block } else { block };
+        self.load_blocks(|block| &window.bytes()[place(block) * BLOCK..])
+    }
+
     /// Loads lanes of `from` bytes, and extends each to `to` bytes, with its sign if `signed`.
     #[inline(always)]
     fn load_widened(self, from: usize, to: usize, signed: bool, bytes: &[u8]) -> Self::Vector {

@@ -3,7 +3,7 @@
 //! The plan grows a tile until both of its sides fill registers. Each vector of the tile's output
 //! can then be put together from a few windows of its input, by one [`Table`] for all tiles.
 
-use laneops_simd::{Axis, BLOCK, TILES_AT_ONCE};
+use laneops_simd::{Axis, BLOCK, Pairing, TILES_AT_ONCE};
 
 use super::table::{MAX_TILE_BYTES, Table};
 use super::{Conditions, Strategy};
@@ -49,8 +49,9 @@ pub(super) fn lookup(
             && table.build(nest, &tile, conditions).is_some();
         // A run on its own costs a load and a store, or two of each if it is no power of two.
         let cost = table.cost(capabilities.masks);
-        // With a load for each run, a table saves only stores, and reads in a worse order.
-        let shares_loads = table.entries().windows.len() < runs;
+        // With a load for each run, a table saves only stores, and reads in a worse order. One
+        // whose windows are paired reads in order.
+        let shares_loads = table.windows.len() < runs || table.pairing != Pairing::Apart;
         (fits && shares_loads && cost < runs * if run.is_power_of_two() { 2 } else { 4 })
             .then_some((tile, cost, runs))
     });

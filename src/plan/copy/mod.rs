@@ -13,6 +13,7 @@
 mod gather;
 mod interleave;
 mod lookup;
+mod pairing;
 mod runs;
 mod table;
 mod transpose;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use arrayvec::ArrayVec;
-use laneops_simd::{BLOCK, LookupTable, MAX_VECTOR, Masked, SKIP};
+use laneops_simd::{BLOCK, LookupTable, MAX_VECTOR, Masked, Pairing, SKIP};
 
 use super::Conditions;
 use crate::plan::NestBuf;
@@ -17,9 +17,10 @@ const MAX_WINDOWS: usize = 512;
 #[derive(Default)]
 pub(crate) struct Table {
     pub(super) chunks: ArrayVec<Masked, MAX_CHUNKS>,
-    lookups: ArrayVec<u8, MAX_CHUNKS>,
+    pub(super) lookups: ArrayVec<u8, MAX_CHUNKS>,
     pub(super) windows: ArrayVec<Masked, MAX_WINDOWS>,
     pub(super) picks: ArrayVec<u8, { 24 * MAX_WINDOWS }>,
+    pub(super) pairing: Pairing,
 }
 
 /// A byte of the tile, by its offset on each side.
@@ -35,6 +36,7 @@ impl Table {
         lookups: ArrayVec::new_const(),
         windows: ArrayVec::new_const(),
         picks: ArrayVec::new_const(),
+        pairing: Pairing::Apart,
     };
 
     pub(crate) fn entries(&self) -> LookupTable<'_> {
@@ -43,6 +45,7 @@ impl Table {
             lookups: &self.lookups,
             windows: &self.windows,
             picks: &self.picks,
+            pairing: self.pairing,
         }
     }
 
@@ -51,6 +54,7 @@ impl Table {
         self.lookups.clear();
         self.windows.clear();
         self.picks.clear();
+        self.pairing = Pairing::Apart;
     }
 
     /// The loads, and twice the stores, that a tile takes. A masked load counts twice, since it
@@ -111,6 +115,9 @@ impl Table {
             };
             self.add_chunk(chunk, &sources, conditions)?;
             rest = &moves[end..];
+        }
+        if capabilities.vector_bytes / 2 == capabilities.window_bytes {
+            self.pair_windows(&sources, capabilities.loads_gaps);
         }
         Some(())
     }

@@ -117,6 +117,19 @@ impl<'a> Along<Reads<'a, Strided>> {
         Self { pieces: Reads { position, offsets, ..self.pieces }, ..self }
     }
 
+    /// This entry and the `next` as one. Panics unless that follows it in every tile.
+    #[inline(always)]
+    pub(crate) fn joined(self, next: Self) -> Self {
+        let (first, second) = (self.pieces, next.pieces);
+        assert!(
+            second.position == first.position.wrapping_add(first.len)
+                && (second.offsets.len, second.offsets.step)
+                    == (first.offsets.len, first.offsets.step),
+            "windows that are not adjacent"
+        );
+        Self { pieces: Reads { len: first.len + second.len, ..first }, ..self }
+    }
+
     #[inline(always)]
     pub(crate) fn window(self, tile: usize) -> Window<'a> {
         let Reads { position, offsets, len, .. } = self.pieces;
