@@ -4,8 +4,8 @@ use core::arch::asm;
 use core::arch::x86_64::*;
 
 use crate::memory::Window;
-use crate::vector::{Bits, Doubles, Simd, Words, vectors};
-use crate::{BLOCK, Out, Relation, Stores};
+use crate::vector::{Bits, Doubles, Simd, Words, table, vectors};
+use crate::{BLOCK, Out, Relation, SKIP, Stores};
 
 /// Proof that the CPU has AVX2 and F16C.
 #[derive(Clone, Copy)]
@@ -85,6 +85,15 @@ impl Doubles for Avx2 {
 /// Shuffle controls that take the even or the odd 32-bit lanes of two blocks.
 pub(super) const EVEN: i32 = 0b10_00_10_00;
 pub(super) const ODD: i32 = 0b11_01_11_01;
+
+/// `v`, which the compiler can no longer reason about.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn opaque(mut v: V) -> V {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {0} */", inout(ymm_reg) v, options(pure, nomem, nostack, preserves_flags)) };
+    v
+}
 
 /// Loads two blocks that may cover bytes of another tensor. Each address is a base and an offset.
 ///
@@ -238,6 +247,27 @@ impl Simd for Avx2 {
 
         fn load_f16(self, bytes: &[u8]) -> V {
             _mm256_castps_si256(_mm256_cvtph_ps(load_part(bytes, BLOCK)))
+        }
+
+        // A load can fill both blocks by itself, which leaves one shuffle and no shift.
+        fn load_bf16(self, bytes: &[u8]) -> V {
+            let both = _mm256_broadcastsi128_si256(load_part(bytes, BLOCK));
+            let to_high_halves = const {
+                table!(|byte| if byte % 4 < 2 { SKIP as usize } else { byte / 4 * 2 + byte % 2 })
+            };
+            self.shuffle(both, self.load(&to_high_halves))
+        }
+
+        // Once the halves are apart, each step rounds sixteen values instead of eight.
+        fn round_to_bf16(self, a: V, b: V) -> V {
+            // This is `unzip`. Seeing its picks, the compiler would make eight shuffles of four.
+            let lows_first = _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+            let picks = opaque(_mm256_broadcastsi128_si256(lows_first));
+            let [low, high] = self.zip(8, self.shuffle(a, picks), self.shuffle(b, picks));
+            let is_even = _mm256_andnot_si256(high, _mm256_set1_epi16(1));
+            // The top bit is set past a tie, and at one only if the value is odd.
+            let rounds_up = _mm256_srai_epi16::<15>(_mm256_subs_epu16(low, is_even));
+            self.order_packed(_mm256_sub_epi16(high, rounds_up))
         }
 
         fn round_to_f16(self, a: V, b: V) -> V {

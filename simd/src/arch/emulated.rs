@@ -322,6 +322,7 @@ mod tests {
                 s.merge_pairs(mask, s.equal(1, a, b))
             ],
             [quiet(s.load_f16(&bytes[0])), s.round_to_f16(quiet(a), quiet(b))],
+            [s.load_bf16(&bytes[0])],
             [
                 s.load_widened(1, 4, true, &bytes[0]), s.load_widened(2, 4, true, &bytes[0]),
                 s.load_widened(1, 8, false, &bytes[0])

@@ -440,6 +440,12 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         halves::from_f16(self, self.load_widened(2, 4, false, bytes))
     }
 
+    /// Likewise for `bf16`s.
+    #[inline(always)]
+    fn load_bf16(self, bytes: &[u8]) -> Self::Vector {
+        self.shl32::<16>(self.load_widened(2, 4, false, bytes))
+    }
+
     /// Rounds the `f32`s of `a` and then `b` to `f16`. A NaN must be the positive quiet one.
     #[inline(always)]
     fn round_to_f16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
