@@ -249,13 +249,14 @@ impl Simd for Avx2 {
             _mm256_castps_si256(_mm256_cvtph_ps(load_part(bytes, BLOCK)))
         }
 
-        // A load can fill both blocks by itself, which leaves one shuffle and no shift.
+        // A load can fill both blocks by itself, which leaves one shuffle and no shift. Seeing its
+        // picks, the compiler would make more of that.
         fn load_bf16(self, bytes: &[u8]) -> V {
             let both = _mm256_broadcastsi128_si256(load_part(bytes, BLOCK));
             let to_high_halves = const {
                 table!(|byte| if byte % 4 < 2 { SKIP as usize } else { byte / 4 * 2 + byte % 2 })
             };
-            self.shuffle(both, self.load(&to_high_halves))
+            self.shuffle(both, opaque(self.load(&to_high_halves)))
         }
 
         // Once the halves are apart, each step rounds sixteen values instead of eight.
