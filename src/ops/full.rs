@@ -172,6 +172,7 @@ fn full_into(
     )
 }
 
+/// It is kept out of line, so that a single fill does not pay to set up the others.
 #[inline(never)]
 pub(super) fn fill(context: &Context, element: u64, out: Output<'_>) {
     match context.engine() {

@@ -249,8 +249,8 @@ impl Simd for Avx2 {
             _mm256_castps_si256(_mm256_cvtph_ps(load_part(bytes, BLOCK)))
         }
 
-        // A load can fill both blocks by itself, which leaves one shuffle and no shift. Seeing its
-        // picks, the compiler would make more of that.
+        // A load can fill both blocks by itself, which leaves one shuffle and no shift. The picks are
+        // hidden, or the compiler would split that shuffle into several instructions.
         fn load_bf16(self, bytes: &[u8]) -> V {
             let both = _mm256_broadcastsi128_si256(load_part(bytes, BLOCK));
             let to_high_halves = const {

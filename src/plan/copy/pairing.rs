@@ -6,6 +6,7 @@
 use laneops_simd::{BLOCK, Pairing, SKIP};
 
 use super::Table;
+use super::table::may_load;
 
 const WINDOW: isize = BLOCK as isize;
 
@@ -23,22 +24,20 @@ impl Table {
         if chunks.is_empty() || self.lookups.iter().any(|&lookups| lookups != 2) {
             return;
         }
-        let suits = |&pairing: &Pairing| {
-            chunks.clone().all(|chunk| {
-                let origins = self.origins(chunk);
-                let starts = starts(&origins, chunk, pairing);
-                starts.as_flattened().iter().all(|&start| may_load(sources, start, loads_gaps))
-                    && picks(&origins, starts).is_some()
-            })
+        let paired = |table: &Self, chunk: usize, pairing: Pairing| {
+            let origins = table.origins(chunk);
+            let starts = starts(&origins, chunk, pairing);
+            let may_load = |&start: &isize| may_load(sources, start, loads_gaps);
+            starts.as_flattened().iter().all(may_load).then_some((starts, picks(&origins, starts)?))
         };
-        let Some(pairing) = [Pairing::Ascending, Pairing::Descending].into_iter().find(suits)
+        let Some(pairing) = [Pairing::Ascending, Pairing::Descending]
+            .into_iter()
+            .find(|&pairing| chunks.clone().all(|chunk| paired(self, chunk, pairing).is_some()))
         else {
             return;
         };
         for chunk in chunks {
-            let origins = self.origins(chunk);
-            let starts = starts(&origins, chunk, pairing);
-            let picks = picks(&origins, starts).expect("the pairing suits every chunk");
+            let (starts, picks) = paired(self, chunk, pairing).expect("it suits every chunk");
             for (window, &start) in self.windows[4 * chunk..].iter_mut().zip(starts.as_flattened())
             {
                 window.offset = start;
@@ -93,31 +92,4 @@ fn picks(origins: &Origins, starts: Starts) -> Option<[[[u8; BLOCK]; 2]; 2]> {
         }
     }
     Some(picks)
-}
-
-/// Whether a window at `start` lies among the `sources`, and covers only gaps that it may.
-fn may_load(sources: &[isize], start: isize, loads_gaps: bool) -> bool {
-    let first = sources.partition_point(|&source| source <= start).checked_sub(1);
-    let last = sources.partition_point(|&source| source < start + WINDOW - 1);
-    let widest_step = if loads_gaps { WINDOW } else { 1 };
-    first
-        .and_then(|first| sources.get(first..=last))
-        .is_some_and(|around| around.windows(2).all(|pair| pair[1] - pair[0] <= widest_step))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_moved_window_stays_in_the_tile_and_covers_only_gaps_that_it_may() {
-        let two_runs = |second: isize| Vec::from_iter((0..20).chain(second..second + 20));
-        let loadable = |second, loads_gaps| {
-            Vec::from_iter((-9..99).filter(|&start| may_load(&two_runs(second), start, loads_gaps)))
-        };
-        assert_eq!(loadable(20, false), Vec::from_iter(0..=24));
-        assert_eq!(loadable(22, true), Vec::from_iter(0..=26));
-        assert_eq!(loadable(22, false), Vec::from_iter((0..=4).chain(22..=26)));
-        assert_eq!(loadable(60, true), Vec::from_iter((0..=4).chain(60..=64)));
-    }
 }

@@ -184,26 +184,20 @@ fn fits_grid(chunk: &[Move], first: isize, window: isize) -> bool {
     bytes.chunk_by(|a, b| a / window == b / window).count() == fewest
 }
 
-/// Where to load a block that holds `byte` and as much as possible after it. The block must lie
-/// among the tile's own `sources`, which are sorted, and may cover gaps only if `loads_gaps`.
+/// Where to load a block that holds `byte` and as much as possible after it.
 fn whole_window(sources: &[isize], byte: isize, loads_gaps: bool) -> Option<isize> {
-    let (block, place) = (BLOCK as isize, sources.partition_point(|&source| source < byte));
-    let is_near = |distance: isize| distance <= if loads_gaps { block } else { 1 };
-    let mut last = byte;
-    for &source in &sources[place..] {
-        if !is_near(source - last) || last >= byte + block - 1 {
-            break;
-        }
-        last = source;
-    }
-    let (start, mut first) = (byte.min(last + 1 - block), byte);
-    for &source in sources[..place].iter().rev() {
-        if !is_near(first - source) || first <= start {
-            break;
-        }
-        first = source;
-    }
-    (first <= start).then_some(start)
+    (byte + 1 - BLOCK as isize..=byte).rev().find(|&start| may_load(sources, start, loads_gaps))
+}
+
+/// Whether a window at `start` lies among the tile's own `sources`, which are sorted. It may cover
+/// small gaps between them only if `loads_gaps`.
+pub(super) fn may_load(sources: &[isize], start: isize, loads_gaps: bool) -> bool {
+    let first = sources.partition_point(|&source| source <= start).checked_sub(1);
+    let last = sources.partition_point(|&source| source < start + BLOCK as isize - 1);
+    let widest_step = if loads_gaps { BLOCK as isize } else { 1 };
+    first
+        .and_then(|first| sources.get(first..=last))
+        .is_some_and(|around| around.windows(2).all(|pair| pair[1] - pair[0] <= widest_step))
 }
 
 impl fmt::Debug for Table {
@@ -224,6 +218,18 @@ mod tests {
         assert_eq!(whole_window(&two_runs(22), 24, true), Some(14));
         assert_eq!(whole_window(&two_runs(60), 62, true), None);
         assert_eq!(whole_window(&Vec::from_iter((0..8).chain(60..80)), 2, true), None);
+    }
+
+    #[test]
+    fn a_moved_window_stays_in_the_tile_and_covers_only_gaps_that_it_may() {
+        let two_runs = |second: isize| Vec::from_iter((0..20).chain(second..second + 20));
+        let loadable = |second, loads_gaps| {
+            Vec::from_iter((-9..99).filter(|&start| may_load(&two_runs(second), start, loads_gaps)))
+        };
+        assert_eq!(loadable(20, false), Vec::from_iter(0..=24));
+        assert_eq!(loadable(22, true), Vec::from_iter(0..=26));
+        assert_eq!(loadable(22, false), Vec::from_iter((0..=4).chain(22..=26)));
+        assert_eq!(loadable(60, true), Vec::from_iter((0..=4).chain(60..=64)));
     }
 
     #[test]
