@@ -15,6 +15,12 @@ pub const CACHE_LINE: usize = 64;
 /// The most rows that [`Kernels::interleave`] and [`Kernels::deinterleave`] take.
 pub const MAX_WAYS: usize = 8;
 
+/// The bytes in a pixel of a photo.
+pub const RGB: usize = 3;
+
+/// The side of the squares in which such pixels are transposed.
+pub const RGB_SQUARE: usize = 8;
+
 /// All that a plan may know of a backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Capabilities {
@@ -57,12 +63,15 @@ pub trait Kernels: Sync {
     /// At each position, copies `run` bytes.
     fn copy_runs(&self, transfer: Transfer<'_>, run: usize);
 
+    /// Fills `out` with rows, each of which is the next run of every one of the `pieces` in turn.
+    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out);
+
     /// At each position, copies the `run` bytes at each of the `offsets` in the source to places
     /// that are `step` apart in the target.
     fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize);
 
     /// Fills `out` with the pieces of `table` that `indices` name. An index has `width` bytes, four
-    /// or eight, and a piece has `run`, a power of two up to a [`BLOCK`].
+    /// or eight, and a piece has `run`, less than a [`CACHE_LINE`].
     fn take(&self, table: &[u8], run: usize, indices: &[u8], width: Width, out: &mut Out);
 
     /// At each position, writes one element `count` times in a row.
@@ -72,12 +81,20 @@ pub trait Kernels: Sync {
     /// run. `rows` holds from 2 to [`MAX_WAYS`] offsets from the position in the source.
     fn interleave(&self, transfer: Transfer<'_>, width: Width, rows: &[isize], len: usize);
 
+    /// Likewise fills `out` from 2 to [`MAX_CHANNELS`](crate::MAX_CHANNELS) rows that lie anywhere,
+    /// and are each at least [`MAX_VECTOR`] bytes. It needs a byte shuffle.
+    fn stack(&self, width: Width, rows: &[&[u8]], out: &mut Out);
+
     /// The inverse of [`interleave`](Self::interleave): `columns` holds offsets in the target.
     fn deinterleave(&self, transfer: Transfer<'_>, width: Width, columns: &[isize], len: usize);
 
     /// At each position, moves element `c` of the source run at `rows[r]` to element `r` of the
     /// target run at `columns[c]`. Both kinds of run are at least a [`BLOCK`].
     fn transpose(&self, transfer: Transfer<'_>, width: Width, rows: &[isize], columns: &[isize]);
+
+    /// Likewise for pixels of [`RGB`] bytes, at least [`RGB_SQUARE`] of them in each run. It needs a
+    /// byte shuffle.
+    fn transpose_rgb(&self, transfer: Transfer<'_>, rows: &[isize], columns: &[isize]);
 
     /// At each position, rearranges one tile by `table` for each iteration of `along`.
     fn look_up(&self, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>);
@@ -201,6 +218,19 @@ pub const TILES_AT_ONCE: usize = 4;
 
 /// The pick that takes no byte.
 pub const SKIP: u8 = 0x80;
+
+/// What one input of [`Kernels::join`] has for each row: runs of bytes that are evenly spaced.
+#[derive(Clone, Copy, Debug)]
+pub struct JoinedRuns<'a> {
+    /// The memory that holds them.
+    pub source: Source<'a>,
+    /// The offset of the first.
+    pub start: usize,
+    /// The bytes from one's start to the next's.
+    pub step: isize,
+    /// The bytes in each.
+    pub len: usize,
+}
 
 /// The two sides of a copy, and the positions at which a kernel does its work.
 #[derive(Debug)]

@@ -108,6 +108,11 @@ impl Float {
         (self.width().sign_bit() - 1) & u64::MAX << (self.precision() - 1)
     }
 
+    /// The bits of the number one, whose exponent has all its bits set but the top one.
+    pub(crate) const fn one(self) -> u64 {
+        self.infinity() & self.infinity() >> 1
+    }
+
     /// The size of a value.
     pub const fn width(self) -> Width {
         match self {
@@ -132,6 +137,15 @@ pub enum Number {
 }
 
 impl Number {
+    pub(crate) const U8: Self = Self::Unsigned(Width::W1);
+    pub(crate) const U32: Self = Self::Unsigned(Width::W4);
+    pub(crate) const U64: Self = Self::Unsigned(Width::W8);
+    pub(crate) const I8: Self = Self::Signed(Width::W1);
+    pub(crate) const I16: Self = Self::Signed(Width::W2);
+    pub(crate) const I32: Self = Self::Signed(Width::W4);
+    pub(crate) const I64: Self = Self::Signed(Width::W8);
+    pub(crate) const F16: Self = Self::Float(Float::F16);
+    pub(crate) const BF16: Self = Self::Float(Float::Bf16);
     /// A single-precision float.
     pub const F32: Self = Self::Float(Float::F32);
     /// A double-precision float.

@@ -1,6 +1,6 @@
 //! Runs strided copies and fills.
 
-use laneops_simd::{Axis, CACHE_LINE, Nest, Scratch, Source, Stores, Target, Transfer, Width};
+use laneops_simd::{Axis, CACHE_LINE, Nest, RGB, Scratch, Source, Stores, Target, Transfer, Width};
 
 use super::Engine;
 use crate::parallel::Team;
@@ -253,12 +253,11 @@ impl Sides<'_> {
                     if *by_source {
                         order.sort_by(source_step);
                     }
-                    kernels.transpose(
-                        self.at(moved(order.as_nest(), source, target)),
-                        width(),
-                        rows,
-                        columns,
-                    );
+                    let transfer = self.at(moved(order.as_nest(), source, target));
+                    match run {
+                        RGB => kernels.transpose_rgb(transfer, rows, columns),
+                        _ => kernels.transpose(transfer, width(), rows, columns),
+                    }
                 });
             }
             Strategy::Lookup { tile, along } => {

@@ -1,7 +1,7 @@
 //! Copies slices that indices pick.
 
 use arrayvec::ArrayVec;
-use laneops_simd::{Axis, BLOCK, MAX_VECTOR, Source, Stores, Target, Transfer, Width};
+use laneops_simd::{Axis, BLOCK, CACHE_LINE, MAX_VECTOR, Source, Stores, Target, Transfer, Width};
 
 use super::Engine;
 use super::copy::copy_piece;
@@ -67,7 +67,7 @@ impl<'a> Gatherer<'a> {
     pub(crate) fn push_indices<const W: usize>(&mut self, mut indices: &[[u8; W]]) {
         let (width, step, run) = (const { Width::of(W).unwrap() }, self.among.source, self.run);
         // Small slices that are adjacent on both sides cost less to move than to list.
-        let is_small = self.slice.axes().is_empty() && run.is_power_of_two() && run <= BLOCK;
+        let is_small = self.slice.axes().is_empty() && run < CACHE_LINE;
         if is_small && self.is_adjacent() {
             self.flush();
             self.engine.note("take", Stores::Cached, &run);
@@ -131,7 +131,7 @@ impl<'a> Gatherer<'a> {
         self.offsets.truncate(picked);
         if left > 0 {
             self.slice.axes_mut()[0] = Axis { len: left, ..rows };
-            self.write_at(whole as isize * source, whole as isize * target);
+            self.write_at(0, whole as isize * source, whole as isize * target);
         }
         self.slice.axes_mut()[0] = rows;
     }
@@ -147,31 +147,36 @@ impl<'a> Gatherer<'a> {
         let (run, count) = (self.run, self.slice.count() * rows.len());
         let may_look_up =
             self.is_adjacent() && repays_gather_table(run, count, self.engine.capabilities);
-        if !may_look_up || self.write_by_table(rows, first, step).is_none() {
-            (0..).zip(rows).for_each(|(index, &row)| self.write_at(row, first + index * step));
+        let done =
+            may_look_up.then(|| self.write_by_table(rows, first, step)).flatten().unwrap_or(0);
+        if done < self.offsets.len() {
+            (0..)
+                .zip(rows)
+                .for_each(|(index, &row)| self.write_at(done, row, first + index * step));
         }
     }
 
-    /// Not inlined, so that other calls have no table on their stack.
+    /// Gives how many slices of each row it has written. It is not inlined, so that other calls have
+    /// no table on their stack.
     #[inline(never)]
-    fn write_by_table(&mut self, rows: &[isize], first: isize, step: isize) -> Option<()> {
+    fn write_by_table(&mut self, rows: &[isize], first: isize, step: isize) -> Option<usize> {
         // The constant `Table::EMPTY` would clear all of its room first.
         let (engine, table) = (self.engine, &mut Table::default());
-        table.build_gather(&self.offsets, self.run, engine.capabilities)?;
+        let taken = table.build_gather(&self.offsets, self.run, engine.capabilities)?;
         engine.note("gather by table", Stores::Cached, table);
         let mut nest = self.slice.as_nest();
         nest.target = nest.target.wrapping_add_signed(first);
         let (source, target) = (self.source, self.target.reborrow());
         let transfer = Transfer { source, target, nest, stores: Stores::Cached };
         engine.kernels.gather_by_table(transfer, rows, step, table.entries());
-        Some(())
+        Some(taken)
     }
 
-    /// Writes the slices that have been pushed, moved by some bytes on each side.
-    fn write_at(&mut self, source: isize, target: isize) {
+    /// Writes the slices that have been pushed, from the `first` on, moved by some bytes on each side.
+    fn write_at(&mut self, first: usize, source: isize, target: isize) {
         let (&Self { engine, run, among, stores, .. }, mut slice) = (&*self, self.slice.clone());
-        let step = among.target;
-        slice.advance(Axis { len: 1, source, target }, 1);
+        let (step, offsets) = (among.target, &self.offsets[first..]);
+        slice.advance(Axis { len: 1, source, target: target + first as isize * step }, 1);
         engine.note("gather", stores, &self.slice);
         // The kernel goes from slice to slice innermost, which suits long runs and near slices.
         let inside = slice.axes().iter().filter(|axis| axis.target < step.abs());
@@ -182,10 +187,10 @@ impl<'a> Gatherer<'a> {
                 nest: slice.as_nest(),
                 stores,
             };
-            return engine.kernels.gather(transfer, &self.offsets, step, run);
+            return engine.kernels.gather(transfer, offsets, step, run);
         }
         let start = slice.source;
-        for &offset in &self.offsets {
+        for &offset in offsets {
             slice.source = start.wrapping_add_signed(offset);
             copy_piece(engine, self.source, self.target.reborrow(), &slice, run);
             slice.target = slice.target.wrapping_add_signed(step);

@@ -5,6 +5,7 @@
 
 pub(crate) mod copy;
 pub(crate) mod gather;
+pub(crate) mod join;
 pub(crate) mod map;
 pub(crate) mod pool;
 pub(crate) mod random;

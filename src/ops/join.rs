@@ -1,85 +1,18 @@
 //! Puts pieces side by side: `cat`, `pad` and `roll`. Each piece is a strided copy or a fill.
 
-use laneops_simd::{Scratch, Source, Target};
+use std::cmp::Ordering;
 
 use super::{allocated, check_same_dtype, move_elements};
 use crate::context::Context;
 use crate::error::{Result, ensure, error, named};
-use crate::execute::copy::{copy, fill_positions};
-use crate::execute::{Engine, for_each_slab};
-use crate::plan::NestBuf;
+use crate::execute;
+use crate::execute::join::{Span, join, roll_flat};
 use crate::recording::Each;
 use crate::reference;
 use crate::scalar::Scalar;
 use crate::tensor::{
-    Destination, Input, Layout, MAX_RANK, Order, Output, Storage, StorageMut, Tensor, TensorBase,
-    Wanted, wrap_dim,
+    Destination, Input, MAX_RANK, Order, Storage, StorageMut, Tensor, TensorBase, Wanted, wrap_dim,
 };
-
-/// Pieces share cache lines where they meet, so all are written for this much of the output at a
-/// time.
-const SLAB_BYTES: usize = 256 << 10;
-
-/// A box of elements: its sizes, and its first index in the input and in the output.
-#[derive(Clone, Copy)]
-struct Piece {
-    sizes: [usize; MAX_RANK],
-    from: [usize; MAX_RANK],
-    to: [usize; MAX_RANK],
-}
-
-impl Piece {
-    fn whole(layout: &Layout) -> Self {
-        Self {
-            sizes: std::array::from_fn(|dim| layout.sizes.get(dim).copied().unwrap_or(1)),
-            from: [0; _],
-            to: [0; _],
-        }
-    }
-
-    /// Its loops, unless it is empty. Without `x`, the source stays in place.
-    fn nest(&self, x: Option<&Layout>, out: &Layout) -> Option<NestBuf> {
-        let mut nest = NestBuf::at(x.map_or(0, |x| x.origin), out.origin);
-        for dim in (0..out.sizes.len()).rev() {
-            let (source, target) = (x.map_or(0, |x| x.step(dim)), out.step(dim));
-            nest.source =
-                nest.source.wrapping_add_signed(source.wrapping_mul(self.from[dim] as isize));
-            nest.target =
-                nest.target.wrapping_add_signed(target.wrapping_mul(self.to[dim] as isize));
-            nest.push(Some(self.sizes[dim]).filter(|&size| size > 0)?, source, target);
-        }
-        Some(nest)
-    }
-
-    fn copy(&self, engine: Engine<'_>, x: Input<'_>, out: &mut Output<'_>) {
-        if let Some(nest) = self.nest(Some(x.layout), out.layout) {
-            copy(engine, x.source, out.target.reborrow(), &nest, out.layout.dtype.size());
-        }
-    }
-}
-
-/// Calls `work` on slabs of `out` that are not cut along any of the dims that are `joined`. If the
-/// pieces have long runs, cutting only serves to share the work between threads.
-fn in_slabs(
-    engine: Engine<'_>,
-    out: Output<'_>,
-    joined: u32,
-    work: impl Fn(Engine<'_>, crate::execute::Slab, Output<'_>) + Sync,
-) {
-    let layout = out.layout;
-    let is_short = |dim: usize| {
-        joined >> dim & 1 == 1 && layout.step(dim).unsigned_abs() * layout.sizes[dim] <= 4096
-    };
-    let most = if (0..layout.sizes.len()).any(is_short) { SLAB_BYTES } else { usize::MAX };
-    for_each_slab(
-        engine,
-        out,
-        (layout.bytes(), engine.profile.parallel_copy_bytes),
-        most,
-        |dim| joined >> dim & 1 == 0,
-        work,
-    );
-}
 
 /// The `tensors` joined along `dim`. They have one dtype, and the same sizes but for that dim.
 ///
@@ -168,22 +101,9 @@ fn cat_into<'a>(
                 context, "cat", tensor(0).layout => out.layout, tensors = Each(all.clone().skip(1)),
                 dim = dim
             );
-            move_elements(all.clone().all(|x| x.holds_bools), out, |out| {
-                let Some(engine) = context.engine() else {
-                    return reference::cat(inputs.clone(), joined, out);
-                };
-                in_slabs(engine, out, 1 << joined, |engine, slab, mut out| {
-                    let mut next = 0;
-                    for x in inputs.clone() {
-                        let mut piece = Piece::whole(x.layout);
-                        piece.to[joined] = next;
-                        slab.iter().for_each(|(dim, range)| {
-                            (piece.from[*dim], piece.sizes[*dim]) = (range.start, range.len())
-                        });
-                        piece.copy(engine, x, &mut out);
-                        next += x.layout.sizes[joined];
-                    }
-                });
+            move_elements(all.clone().all(|x| x.holds_bools), out, |out| match context.engine() {
+                Some(engine) => execute::join::cat(engine, inputs.clone(), joined, out),
+                None => reference::cat(inputs.clone(), joined, out),
             });
         })
     })
@@ -242,7 +162,7 @@ fn pad_into(
 ) -> Result<()> {
     named("pad", || {
         let (rank, mut sizes, mut inner, mut padded) =
-            (x.layout.sizes.len(), x.layout.sizes, Piece::whole(x.layout), 0);
+            (x.layout.sizes.len(), x.layout.sizes, [Span::default(); MAX_RANK], 0);
         let (pairs, odd) = pad.as_chunks();
         ensure!(
             odd.is_empty() && pairs.len() <= rank,
@@ -257,10 +177,9 @@ fn pad_into(
             let kept = kept.ok_or_else(|| {
                 error!(Shape, "pad", "{pad:?} crops more than the size {} of dim {dim}", sizes[dim])
             })?;
-            (inner.sizes[dim], inner.from[dim], inner.to[dim]) =
-                (kept, crop_before, before.max(0) as usize);
+            inner[dim] = Span { from: crop_before, to: before.max(0) as usize, len: kept };
             sizes.as_mut()[dim] =
-                kept.saturating_add(inner.to[dim]).saturating_add(after.max(0) as usize);
+                kept.saturating_add(inner[dim].to).saturating_add(after.max(0) as usize);
             padded |= u32::from([before, after] != [0, 0]) << dim;
         }
         sizes.check_count("pad")?;
@@ -271,28 +190,19 @@ fn pad_into(
                 let Some(engine) = context.engine() else {
                     return reference::pad(x, pad, element, out);
                 };
-                in_slabs(engine, out, padded, |engine, slab, mut out| {
-                    let (mut inner, mut around) = (inner, Piece::whole(out.layout));
-                    slab.iter().for_each(|(dim, range)| {
-                        (inner.from[*dim], inner.sizes[*dim]) = (range.start, range.len())
-                    });
-                    inner.copy(engine, x, &mut out);
+                let borders = pad.iter().filter(|&&width| width > 0).count();
+                join(engine, out, padded, Some(1 + borders), &|part| {
+                    part.copy(x, |dim| inner[dim]);
                     // Each dim's two borders span what the dims before it have left.
                     for dim in (0..rank).filter(|dim| padded >> dim & 1 == 1) {
-                        let end = inner.to[dim] + inner.sizes[dim];
-                        for border in [0..inner.to[dim], end..sizes[dim]] {
-                            (around.to[dim], around.sizes[dim]) = (border.start, border.len());
-                            if let Some(nest) = around.nest(None, out.layout) {
-                                fill_positions(
-                                    engine,
-                                    out.target.reborrow(),
-                                    &nest,
-                                    out.layout.dtype.size(),
-                                    element,
-                                );
-                            }
+                        let end = inner[dim].to + inner[dim].len;
+                        for (to, len) in [(0, inner[dim].to), (end, sizes[dim] - end)] {
+                            part.fill(element, |other| match other.cmp(&dim) {
+                                Ordering::Less => inner[other],
+                                Ordering::Equal => Span { from: 0, to, len },
+                                Ordering::Greater => Span { from: 0, to: 0, len: sizes[other] },
+                            });
                         }
-                        (around.to[dim], around.sizes[dim]) = (inner.to[dim], inner.sizes[dim]);
                     }
                 });
             });
@@ -372,54 +282,20 @@ fn roll_into(
                 None => reference::roll(x, flat, &by_dim, out),
                 Some(engine) if flat > 0 => roll_flat(engine, x, flat, out),
                 // Each subset of the rolled dims in turn takes the part that wraps round.
-                Some(engine) => in_slabs(engine, out, rolled, |engine, slab, mut out| {
+                Some(engine) => join(engine, out, rolled, None, &|part| {
                     for wraps in std::iter::successors(Some(rolled), |&wraps| {
                         Some(wraps.checked_sub(1)? & rolled)
                     }) {
-                        let mut piece = Piece::whole(layout);
-                        for (dim, (&size, &shift)) in layout.sizes.iter().zip(&by_dim).enumerate() {
-                            (piece.sizes[dim], piece.from[dim], piece.to[dim]) =
-                                if wraps >> dim & 1 == 1 {
-                                    (shift, size - shift, 0)
-                                } else {
-                                    (size - shift, 0, shift)
-                                };
-                        }
-                        slab.iter().for_each(|(dim, range)| {
-                            (piece.from[*dim], piece.sizes[*dim]) = (range.start, range.len())
+                        part.copy(x, |dim| {
+                            let (shift, rest) = (by_dim[dim], layout.sizes[dim] - by_dim[dim]);
+                            match wraps >> dim & 1 {
+                                1 => Span { from: rest, to: 0, len: shift },
+                                _ => Span { from: 0, to: shift, len: rest },
+                            }
                         });
-                        piece.copy(engine, x, &mut out);
                     }
                 }),
             });
         })
     })
-}
-
-/// Rolls all elements in logical order. An output that is not contiguous is made a tile at a time.
-fn roll_flat(engine: Engine<'_>, x: Input<'_>, shift: usize, mut out: Output<'_>) {
-    const TILE_BYTES: usize = 16 << 10;
-    let (count, size, reading) =
-        (x.layout.numel, x.layout.dtype.size(), NestBuf::reading(x.layout));
-    let gather = |first: usize, len: usize, mut target: Target<'_>| {
-        let (start, mut at) = ((first + count - shift) % count, 0);
-        for (start, len) in
-            [(start, len.min(count - start)), (0, len.saturating_sub(count - start))]
-        {
-            reading.for_range(start, len, |part| {
-                let mut part = part.packing(size);
-                (part.target, at) = (at, at + part.count() * size);
-                copy(engine, x.source, target.reborrow(), &part, size);
-            });
-        }
-    };
-    if out.layout.contiguous {
-        return gather(0, count, out.target);
-    }
-    let mut scratch = Scratch::<TILE_BYTES>::UNINIT;
-    let scratch = scratch.zeroed(TILE_BYTES.min(count * size));
-    for (first, tile) in NestBuf::writing(out.layout).numbered_tiles(TILE_BYTES / size) {
-        gather(first, tile.count(), Target::new(scratch));
-        copy(engine, Source::new(scratch), out.target.reborrow(), &tile.unpacking(size), size);
-    }
 }

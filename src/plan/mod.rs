@@ -5,6 +5,7 @@
 
 pub(crate) mod cache;
 pub(crate) mod copy;
+pub(crate) mod join;
 pub(crate) mod map;
 mod nest;
 pub(crate) mod pixels;

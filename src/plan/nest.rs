@@ -129,9 +129,9 @@ impl NestBuf {
         self.target = self.target.wrapping_add_signed(axis.target * iterations as isize);
     }
 
-    /// Visits the same pairs, with the fewest loops, so that `stride` ascends from zero or more.
-    pub(crate) fn sort_by(&mut self, stride: impl Fn(&Axis) -> isize) {
-        for index in 0..self.axes.len() {
+    /// Visits the same pairs, with no negative `stride` in the loops from the `first` on.
+    pub(crate) fn turn_forwards(&mut self, first: usize, stride: impl Fn(&Axis) -> isize) {
+        for index in first..self.axes.len() {
             let axis = self.axes[index];
             if stride(&axis) < 0 {
                 self.advance(axis, axis.len - 1);
@@ -139,6 +139,11 @@ impl NestBuf {
                     Axis { len: axis.len, source: -axis.source, target: -axis.target };
             }
         }
+    }
+
+    /// Visits the same pairs, with the fewest loops, so that `stride` ascends from zero or more.
+    pub(crate) fn sort_by(&mut self, stride: impl Fn(&Axis) -> isize) {
+        self.turn_forwards(0, &stride);
         self.axes_mut().sort_unstable_by_key(stride);
         let mut last = 0;
         for index in 1..self.axes.len() {

@@ -10,7 +10,7 @@ use super::map::{self, Access, MapPlan};
 use super::pool::Sliding;
 use super::pool::planes::PoolPlan;
 use super::reduce::ReducePlan;
-use super::{NestBuf, repeat, tiles};
+use super::{NestBuf, join, repeat, tiles};
 
 const SSE2: Capabilities = Capabilities { vector_bytes: 16, ..Capabilities::NONE };
 const AVX2: Capabilities = Capabilities {
@@ -55,7 +55,7 @@ fn lens(plan: &CopyPlan) -> Vec<usize> {
 
 #[test]
 fn each_kind_of_copy_gets_its_strategy() {
-    let cases: [(&str, usize, Loops<'_>, [&str; 3]); 12] = [
+    let cases: [(&str, usize, Loops<'_>, [&str; 3]); 15] = [
         ("a contiguous copy", 4, &[(100, 1, 1), (9, 100, 100)], ["runs"; 3]),
         ("a shuffle", 4, &[(2, 9000, 1), (100, 1, 2)], ["interleave"; 3]),
         (
@@ -68,6 +68,14 @@ fn each_kind_of_copy_gets_its_strategy() {
         ("RGB to planes", 1, &[(900, 3, 1), (3, 1, 900)], ["deinterleave"; 3]),
         ("BGR to planes", 1, &[(900, 3, 1), (3, -1, 900)], ["deinterleave"; 3]),
         ("a matrix", 4, &[(300, 200, 1), (200, 1, 300)], ["transpose"; 3]),
+        ("a turn to the left", 4, &[(300, 200, 1), (200, -1, 300)], ["transpose"; 3]),
+        ("a turn to the right", 4, &[(300, -200, 1), (200, 1, 300)], ["transpose"; 3]),
+        (
+            "a photo on its side",
+            1,
+            &[(3, 1, 1), (300, 600, 3), (200, -3, 900)],
+            ["runs", "transpose", "transpose"],
+        ),
         ("a long repeat", 4, &[(16, 0, 1), (900, 1, 16)], ["broadcast"; 3]),
         ("a short repeat", 4, &[(15, 0, 1), (900, 1, 15)], ["broadcast", "lookup", "lookup"]),
         ("RGBA to RGB", 1, &[(3, 1, 1), (9000, 4, 3)], ["runs", "lookup", "lookup"]),
@@ -418,6 +426,28 @@ fn many_rows_are_interleaved_in_two_steps_or_transposed() {
     let masked =
         |len: usize| copy(AVX512, 4, &[(3, 90_000, 1), (len, 1, 3), (900, 9, 3 * len as isize)]);
     assert_eq!([7, 8].map(|len| masked(len).strategy.name()), ["lookup", "interleave"]);
+}
+
+#[test]
+fn only_many_rows_of_short_pieces_are_joined_by_planes() {
+    let stack = join::Rows { count: 9000, len: 3, size: 4, pieces: 3 };
+    assert_eq!([SSE2, AVX2].map(|machine| stack.go_by_planes(machine)), [false, true]);
+    assert!(join::Rows { len: 4, size: 1, pieces: 2, ..stack }.go_by_planes(AVX2));
+    for direct in [
+        join::Rows { count: 100, ..stack },
+        join::Rows { size: 8, ..stack },
+        join::Rows { len: 33, pieces: 33, ..stack },
+        join::Rows { size: 1, pieces: 1, ..stack },
+    ] {
+        assert!(!direct.go_by_planes(AVX2), "{direct:?}");
+    }
+}
+
+#[test]
+fn only_short_rows_of_a_few_long_pieces_are_joined_in_order() {
+    let rows = |len, pieces| join::Rows { count: 90, len, size: 4, pieces }.go_in_order();
+    assert_eq!([127, 128, 1024, 1025].map(|len| rows(len, 2)), [false, true, true, false]);
+    assert_eq!([1, 8, 9].map(|pieces| rows(1000, pieces)), [false, true, false]);
 }
 
 #[test]

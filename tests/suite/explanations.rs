@@ -34,6 +34,19 @@ fn a_staged_call_names_each_step() -> Result<()> {
 }
 
 #[test]
+fn a_join_goes_by_the_length_of_its_pieces() -> Result<()> {
+    let context = Context::default().with_emulated_vectors();
+    for (len, expected) in
+        [(1, "stack"), (2, "deinterleave + interleave"), (8, "runs"), (128, "join"), (1200, "runs")]
+    {
+        let x = laneops::zeros(&context, &[512, len], DType::F16)?;
+        let explanation = context.explain(|c| laneops::cat(c, &[x.view(), x.view()], 1)).1;
+        assert_eq!(explanation.strategy(), expected, "{len}");
+    }
+    Ok(())
+}
+
+#[test]
 fn pooling_reads_adjacent_channels_or_strided_columns_in_place() -> Result<()> {
     let context = Context::default().with_emulated_vectors();
     let is_in_place = |x: &TensorView<'_>, stride| {

@@ -150,6 +150,65 @@ fn outputs_of_several_slabs() {
     });
 }
 
+/// Tensors that differ in their elements, with these `lens` between their other sizes.
+fn parts(
+    layout: Arrangement,
+    dtype: DType,
+    (outer, lens, inner): (&[usize], &[usize], &[usize]),
+) -> Vec<Placed> {
+    let part = |(number, &len): (u64, _)| {
+        layout.input(dtype, &[outer, &[len], inner].concat(), |noise| noise.next() ^ number)
+    };
+    (0..).zip(lens).map(part).collect()
+}
+
+/// These go through planes, in tiles that are cut from one dim or from several.
+#[test]
+fn rows_of_a_few_short_pieces() {
+    let shapes = [&[20_000][..], &[2, 3, 4100], &[30, 1, 301]];
+    for (dtype, outer) in [DType::U8, DType::F32].into_iter().flat_map(|d| shapes.map(|s| (d, s))) {
+        let all_lens = [&[1, 0, 1][..], &[2, 0, 1], &[3, 1, 2, 1], &[1; 13]];
+        for (lens, layout) in all_lens.into_iter().zip(Arrangement::GUARDED.into_iter().cycle()) {
+            let parts = parts(layout, dtype, (outer, lens, &[]));
+            let views = Vec::from_iter(parts.iter().map(Placed::view));
+            assert_described(&layout, None, |c, out| laneops::cat_out(c, &views, -1, out));
+            assert_described(&layout, None, |c, out| {
+                laneops::pad_out(c, &views[0], &[1, 2], 7, out)
+            });
+        }
+    }
+}
+
+#[test]
+fn stacks_of_planes() {
+    let dtypes = [DType::U8, DType::F16, DType::F32, DType::I64];
+    for (dtype, layout) in dtypes.into_iter().flat_map(|d| Arrangement::GUARDED.map(|l| (d, l))) {
+        for outer in [[1, 63], [1, 64], [5, 13], [33, 301]] {
+            let planes = parts(layout, dtype, (&outer, &[1; 5], &[]));
+            let views = Vec::from_iter(planes.iter().map(Placed::view));
+            for count in 2..=views.len() {
+                assert_described(&layout, None, |c, out| {
+                    laneops::cat_out(c, &views[..count], -1, out)
+                });
+            }
+        }
+    }
+}
+
+/// These go row by row, unless a piece is not evenly spaced runs.
+#[test]
+fn rows_of_a_few_long_pieces() {
+    let all_lens = [&[64, 64][..], &[1, 0, 300], &[33, 64, 7, 229, 40]];
+    for (lens, layout) in all_lens.into_iter().flat_map(|n| Arrangement::GUARDED.map(|l| (n, l))) {
+        let parts = parts(layout, DType::F16, (&[3, 20], lens, &[2]));
+        for (dim, range) in [(0, 1..3), (1, 5..6), (1, 0..19), (3, 0..1)] {
+            let slice = |part| Placed::view(part).slice(dim, range.clone()).unwrap();
+            let views = Vec::from_iter(parts.iter().map(slice));
+            assert_described(&layout, None, |c, out| laneops::cat_out(c, &views, 2, out));
+        }
+    }
+}
+
 /// Work is done in batches, and the last must be neither skipped nor begun in vain.
 #[test]
 fn lengths_that_are_whole_batches() {

@@ -174,6 +174,20 @@ fn a_lone_large_float_is_cast_anywhere() {
     }
 }
 
+/// Doubles are clamped only in a group that has one which does not fit an `i32`.
+#[test]
+fn a_lone_large_double_is_cast_anywhere() {
+    let large = [2f64.powi(31), -2f64.powi(31), -3e9, f64::INFINITY, f64::NAN];
+    for (large, place) in large.into_iter().flat_map(|x| (0..64).step_by(7).map(move |i| (x, i))) {
+        let mut values = Vec::from_iter((-70..70).map(|i| f64::from(i * i * i) * 0.3));
+        values[place] = large;
+        let x = TensorView::new(&values, &[values.len()]).unwrap();
+        for to in [DType::U8, DType::I8, DType::U16, DType::I16, DType::I32] {
+            assert_equivalent(&DENSE, to, x.sizes(), |c, out| laneops::copy_out(c, &x, out));
+        }
+    }
+}
+
 /// Without NaNs, `f32`s take a loop of their own, in which the first of two zeros must still win.
 #[test]
 fn max_pooling_with_a_lone_nan_or_none() {
@@ -203,7 +217,7 @@ fn every_height_of_a_transpose() {
 
 #[test]
 fn every_length_of_a_moved_run() {
-    for run in [3, 16, 40, 64, 100, 192, 256, 300, 1024, 1100] {
+    for run in [3, 16, 40, 64, 65, 100, 129, 192, 255, 256, 300, 1024, 1100] {
         let x = DENSE.input(DType::U8, &[64, 3, run], Noise::next);
         assert_equivalent(&DENSE, DType::U8, &[3, 64, run], |context, out| {
             laneops::permute_copy_out(context, &x.view(), &[1, 0, 2], out)
@@ -224,7 +238,9 @@ fn every_cast_between_integers() {
 
 #[test]
 fn every_length_of_a_selected_run() {
-    for (run, kind) in (1..=17).flat_map(|run| [(run, DType::I32), (run, DType::I64)]) {
+    for (run, kind) in
+        (1..=17).chain([31, 32, 33, 63, 64]).flat_map(|run| [(run, DType::I32), (run, DType::I64)])
+    {
         let x = DENSE.input(DType::U8, &[50, run], Noise::next);
         for count in [3, 4, 1031] {
             let index = DENSE.input(kind, &[count], |noise| noise.below(50) as u64);
@@ -384,6 +400,24 @@ fn transposes_of_several_tiles() {
             assert_equivalent(&DENSE, dtype, &[c, b, a], |context, out| {
                 laneops::permute_copy_out(context, &x.view(), &[2, 1, 0], out)
             });
+        }
+    }
+}
+
+/// Quarter turns and plain transposes, with pixels of each size and sides of ragged tiles.
+#[test]
+fn every_way_to_turn_an_image() {
+    for (pixel, layout) in
+        [1, 2, 3, 4, 8].into_iter().flat_map(|n| Arrangement::GUARDED.map(|l| (n, l)))
+    {
+        for [height, width] in [[8, 8], [7, 40], [9, 23], [128, 64], [67, 530], [530, 21]] {
+            let x = layout.input(DType::U8, &[height, width, pixel], Noise::next);
+            let x = x.view().permute(&[1, 0, 2]).unwrap();
+            for dims in [&[][..], &[0], &[1], &[0, 1]] {
+                assert_equivalent(&layout, DType::U8, x.sizes(), |context, out| {
+                    laneops::flip_out(context, &x, dims, out)
+                });
+            }
         }
     }
 }

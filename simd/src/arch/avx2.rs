@@ -4,6 +4,7 @@ use core::arch::asm;
 use core::arch::x86_64::*;
 
 use crate::memory::Window;
+use crate::vector::integers::Lanes;
 use crate::vector::{Bits, Doubles, Simd, Words, table, vectors};
 use crate::{BLOCK, Out, Relation, SKIP, Stores};
 
@@ -284,16 +285,15 @@ impl Simd for Avx2 {
             _mm256_movemask_epi8(self.or(a, b)) != 0
         }
 
-        // The conversion gives the least integer for a NaN and for all that is out of range, so
-        // only the top needs a clamp. The minimum of a number and a NaN is its second operand.
-        fn round_to_bytes(self, signed: bool, v: [V; 4]) -> V {
-            let v: [V; 4] = vectors!(self, |i| {
-                let lowered: V = on_bits!(_mm256_min_ps, self.splat_f32(255.0), v[i]);
-                let rounded = on_bits!(_mm256_cvtps_epi32, lowered);
-                if signed { _mm256_andnot_si256(self.is_nan_f32(v[i]), rounded) } else { rounded }
-            });
+        fn floats_to_bytes(self, signed: bool, lanes: Lanes, v: [V; 4]) -> V {
+            let v: [V; 4] = vectors!(self, |i| self.integers_to_pack(signed, lanes, v[i]));
             let (a, b) = (_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
             self.zip_blocks(4, if signed { _mm256_packs_epi16(a, b) } else { self.pack(2, a, b) })
+        }
+
+        fn floats_to_shorts(self, signed: bool, lanes: Lanes, v: [V; 2]) -> V {
+            let [a, b] = vectors!(self, |i| self.integers_to_pack(signed, lanes, v[i]));
+            self.order_packed(if signed { _mm256_packs_epi32(a, b) } else { self.pack(4, a, b) })
         }
 
         fn zip(self, width: usize, a: V, b: V) -> [V; 2] {
@@ -375,6 +375,14 @@ impl Simd for Avx2 {
             vectors!(self, |half| on_bits!(_mm256_cvtps_pd, self.block(v, half)))
         }
 
+        fn f64_to_f32(self, a: V, b: V) -> V {
+            self.join(on_bits!(_mm256_cvtpd_ps, a), on_bits!(_mm256_cvtpd_ps, b))
+        }
+
+        fn f64_to_i32(self, a: V, b: V) -> V {
+            self.join(on_bits!(_mm256_cvttpd_epi32, a), on_bits!(_mm256_cvttpd_epi32, b))
+        }
+
         fn is_zero(self, v: V) -> bool { _mm256_testz_si256(v, v) != 0 }
         // Signed saturation never turns a nonzero number into zero.
         fn merge_pairs(self, a: V, b: V) -> V { _mm256_packs_epi16(a, b) }
@@ -422,5 +430,16 @@ impl Avx2 {
         }
 
         fn join(self, low: __m128i, high: __m128i) -> V { _mm256_set_m128i(high, low) }
+
+        // Packing saturates, and the conversion gives the least integer for a NaN and for all that
+        // is out of range. So only the top needs a clamp, which lets a NaN through.
+        fn integers_to_pack(self, signed: bool, lanes: Lanes, v: V) -> V {
+            let lowered: V = on_bits!(_mm256_min_ps, self.splat_f32(u16::MAX.into()), v);
+            let integers = match lanes {
+                Lanes::ToRound => on_bits!(_mm256_cvtps_epi32, lowered),
+                _ => self.small_f32_to_i32(lowered),
+            };
+            if signed { _mm256_andnot_si256(self.is_nan_f32(v), integers) } else { integers }
+        }
     }
 }

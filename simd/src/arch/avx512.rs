@@ -7,6 +7,7 @@ use core::arch::x86_64::*;
 
 use super::avx2::{self, Avx2, EVEN, ODD, load_part};
 use crate::memory::{Window, WindowMut};
+use crate::vector::integers::Lanes;
 use crate::vector::{Bits, Doubles, MAX_BLOCKS, Simd, Words, table, vectors, zipped_block_byte};
 use crate::{BLOCK, Out, Relation, Stores};
 
@@ -292,15 +293,15 @@ impl Simd for Avx512 {
             _mm512_kortestz(first, second) == 0
         }
 
-        // As for AVX2.
-        fn round_to_bytes(self, signed: bool, v: [V; 4]) -> V {
-            let v: [V; 4] = vectors!(self, |i| {
-                let v = _mm512_min_ps(_mm512_set1_ps(255.0), _mm512_castsi512_ps(v[i]));
-                let kept = if signed { _mm512_cmp_ps_mask::<_CMP_ORD_Q>(v, v) } else { u16::MAX };
-                _mm512_maskz_cvtps_epi32(kept, v)
-            });
+        fn floats_to_bytes(self, signed: bool, lanes: Lanes, v: [V; 4]) -> V {
+            let v: [V; 4] = vectors!(self, |i| self.integers_to_pack(signed, lanes, v[i]));
             let (a, b) = (_mm512_packs_epi32(v[0], v[1]), _mm512_packs_epi32(v[2], v[3]));
             self.zip_blocks(4, if signed { _mm512_packs_epi16(a, b) } else { self.pack(2, a, b) })
+        }
+
+        fn floats_to_shorts(self, signed: bool, lanes: Lanes, v: [V; 2]) -> V {
+            let [a, b] = vectors!(self, |i| self.integers_to_pack(signed, lanes, v[i]));
+            self.order_packed(if signed { _mm512_packs_epi32(a, b) } else { self.pack(4, a, b) })
         }
 
         fn zip(self, width: usize, a: V, b: V) -> [V; 2] {
@@ -422,6 +423,14 @@ impl Simd for Avx512 {
             [on_bits!(_mm512_cvtps_pd, low), on_bits!(_mm512_cvtps_pd, high)]
         }
 
+        fn f64_to_f32(self, a: V, b: V) -> V {
+            self.join(on_bits!(_mm512_cvtpd_ps, a), on_bits!(_mm512_cvtpd_ps, b))
+        }
+
+        fn f64_to_i32(self, a: V, b: V) -> V {
+            self.join(on_bits!(_mm512_cvttpd_epi32, a), on_bits!(_mm512_cvttpd_epi32, b))
+        }
+
         fn is_zero(self, v: V) -> bool { _mm512_test_epi32_mask(v, v) == 0 }
         // Signed saturation never turns a nonzero number into zero.
         fn merge_pairs(self, a: V, b: V) -> V { _mm512_packs_epi16(a, b) }
@@ -467,6 +476,16 @@ impl Avx512 {
     register_operations! {
         fn join(self, low: __m256i, high: __m256i) -> V {
             _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low), high)
+        }
+
+        // As for AVX2.
+        fn integers_to_pack(self, signed: bool, lanes: Lanes, v: V) -> V {
+            let v = _mm512_min_ps(_mm512_set1_ps(u16::MAX.into()), _mm512_castsi512_ps(v));
+            let kept = if signed { _mm512_cmp_ps_mask::<_CMP_ORD_Q>(v, v) } else { u16::MAX };
+            match lanes {
+                Lanes::ToRound => _mm512_maskz_cvtps_epi32(kept, v),
+                _ => _mm512_maskz_cvttps_epi32(kept, v),
+            }
         }
     }
 }

@@ -54,6 +54,11 @@ fn double(v: &V, index: usize) -> f64 {
     f64::from_bits(lane(8, v, index) as u64)
 }
 
+/// A lane of two vectors of so many `bytes`, laid end to end.
+fn double_of_two(v: [&V; 2], bytes: usize, index: usize) -> f64 {
+    double(v[index / (bytes / 8) % 2], index % (bytes / 8))
+}
+
 fn truth(value: bool) -> u64 {
     u64::from(value).wrapping_neg()
 }
@@ -216,6 +221,18 @@ impl<const BYTES: usize> Simd for Emulated<BYTES> {
         [0, BYTES / 8].map(|first| from_lanes(8, &|i| widened(first + i)))
     }
 
+    #[inline(never)]
+    fn f64_to_f32(self, a: V, b: V) -> V {
+        from_lanes(4, &|i| (double_of_two([&a, &b], BYTES, i) as f32).to_bits().into())
+    }
+
+    #[inline(never)]
+    fn f64_to_i32(self, a: V, b: V) -> V {
+        // Like x86, so that kernels have to put it right.
+        let truncate = |x: f64| if x < 2f64.powi(31) { x as i32 } else { i32::MIN };
+        from_lanes(4, &|i| truncate(double_of_two([&a, &b], BYTES, i)) as u64)
+    }
+
     fn is_zero(self, v: V) -> bool {
         v[..BYTES].iter().all(|&byte| byte == 0)
     }
@@ -266,6 +283,7 @@ fn pick(v: &V, picks: &V, window: usize, place: usize) -> u8 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::vector::integers::Lanes;
 
     const WIDE: Emulated<MAX_VECTOR> = Emulated;
 
@@ -344,10 +362,15 @@ mod tests {
             s.f32_to_f64(quiet(a)),
             [s.round_to_bf16(quiet(a), quiet(b)), s.splat(s.has_nan([a, b, c, d]).into())],
         );
-        let near_bytes = |v| s.mul_f32(s.i32_to_f32(v), s.splat_f32(2e-7));
-        for v in [[a, b, c, d], [a, b, c, d].map(near_bytes)] {
-            note!([false, true].map(|signed| s.round_to_bytes(signed, v)));
+        let scaled = |by| [a, b, c, d].map(|v| s.mul_f32(s.i32_to_f32(v), s.splat_f32(by)));
+        for v in [[a, b, c, d], scaled(2e-7), scaled(5e-5)] {
+            for lanes in [Lanes::ToRound, Lanes::ToTruncate] {
+                note!([false, true].map(|signed| s.floats_to_bytes(signed, lanes, v)));
+                note!([false, true].map(|signed| s.floats_to_shorts(signed, lanes, [v[0], v[1]])));
+            }
         }
+        let [low, high] = s.f32_to_f64(scaled(5e-5)[0]);
+        note!([quiet(s.f64_to_f32(a, s.mul_f64(low, high))), s.f64_to_i32(low, high)]);
         for relation in [Relation::Equal, Relation::Less, Relation::LessOrEqual] {
             let near = s.select_lanes(8, s.greater(8, c, d), a, b);
             note!([4, 8].map(|width| s.compare_floats(width, relation, a, near)));

@@ -5,6 +5,7 @@ use core::arch::asm;
 use core::mem::transmute_copy;
 
 use crate::memory::Window;
+use crate::vector::integers::Lanes;
 use crate::vector::{Bits, Doubles, Simd, Words, interleave, vectors};
 use crate::{BLOCK, Out, Relation, Stores};
 
@@ -217,6 +218,15 @@ impl Simd for Neon {
             [on_bits!(vcvt_f64_f32, vget_low_f32(v)), on_bits!(vcvt_high_f64_f32, v)]
         }
 
+        fn f64_to_f32(self, a: V, b: V) -> V {
+            on_bits!(vcvt_high_f32_f64, vcvt_f32_f64(vreinterpretq_f64_u8(a)), b)
+        }
+
+        fn f64_to_i32(self, a: V, b: V) -> V {
+            let [a, b] = vectors!(self, |i| on_bits!(vcvtq_s64_f64, [a, b][i]));
+            on_bits!(vqmovn_high_s64, vqmovn_s64(vreinterpretq_s64_u8(a)), b)
+        }
+
         // A pairwise maximum is quicker than one across the vector.
         fn is_zero(self, v: V) -> bool {
             vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpmaxq_u8(v, v))) == 0
@@ -256,15 +266,24 @@ impl Simd for Neon {
             halves
         }
 
-        // Each step saturates, and the first turns a NaN into zero.
-        fn round_to_bytes(self, signed: bool, v: [V; 4]) -> V {
-            let rounded = |i: usize| vcvtnq_s32_f32(vreinterpretq_f32_u8(v[i]));
-            let [a, b] = vectors!(self, |i| {
-                on_bits!(vqmovn_high_s32, vqmovn_s32(rounded(2 * i)), rounded(2 * i + 1))
-            });
+        fn floats_to_bytes(self, signed: bool, lanes: Lanes, v: [V; 4]) -> V {
+            let [a, b] =
+                vectors!(self, |i| self.floats_to_shorts(true, lanes, [v[2 * i], v[2 * i + 1]]));
             match signed {
                 true => self.merge_pairs(a, b),
                 false => on_bits!(vqmovun_high_s16, vqmovun_s16(vreinterpretq_s16_u8(a)), b),
+            }
+        }
+
+        // Each step saturates, and the first turns a NaN into zero.
+        fn floats_to_shorts(self, signed: bool, lanes: Lanes, v: [V; 2]) -> V {
+            let [a, b] = vectors!(self, |i| match lanes {
+                Lanes::ToRound => on_bits!(vcvtnq_s32_f32, v[i]),
+                _ => self.f32_to_i32(v[i]),
+            });
+            match signed {
+                true => on_bits!(vqmovn_high_s32, vqmovn_s32(vreinterpretq_s32_u8(a)), b),
+                false => on_bits!(vqmovun_high_s32, vqmovun_s32(vreinterpretq_s32_u8(a)), b),
             }
         }
 

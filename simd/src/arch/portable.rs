@@ -147,6 +147,15 @@ impl Simd for Portable {
         }
 
         fn f32_to_f64(self, v: V) -> [V; 2] { viewed!([f32; 4], |v| v.map(f64::from)) }
+
+        fn f64_to_f32(self, a: V, b: V) -> V {
+            cast(cast::<_, [f64; 4]>([a, b]).map(|x| x as f32))
+        }
+
+        fn f64_to_i32(self, a: V, b: V) -> V {
+            cast(cast::<_, [f64; 4]>([a, b]).map(|x| x as i32))
+        }
+
         fn is_zero(self, v: V) -> bool { v.simd_eq(V::splat(0)).all() }
         // Signed saturation never turns a nonzero number into zero.
         fn merge_pairs(self, a: V, b: V) -> V {

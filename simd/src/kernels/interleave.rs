@@ -4,7 +4,7 @@ use super::{each_part, overlapping, prefetch, prefetch_output};
 use crate::memory::{Reads, Strided, UpTo};
 use crate::vector::interleave::whole;
 use crate::vector::{Simd, autovectorize, each_position, vectorize, vectors};
-use crate::{Axis, BLOCK, CACHE_LINE, Nest, Out, Stores, Transfer};
+use crate::{Axis, BLOCK, CACHE_LINE, Nest, Out, Source, Stores, Target, Transfer};
 
 /// Shorter rows have too few whole cache lines to gain from streaming.
 const STREAMED_ROW: usize = 256;
@@ -70,6 +70,23 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
     } else {
         long_rows::<S, W, N, 1>(s, transfer, offsets, len);
     }
+}
+
+/// Rows of at least a vector, which need not lie in one allocation.
+pub(super) fn stack<S: Simd, const W: usize, const N: usize>(s: S, rows: &[&[u8]], out: &mut Out) {
+    vectorize!(s, {
+        let (len, last) = (out.len() / N, out.len() / N - S::BYTES);
+        let mut reads = [Source::new(rows[0]).pieces(0, UpTo { last, step: 1 }, S::BYTES); N];
+        for i in 1..N {
+            reads[i] = Source::new(rows[i]).pieces(0, UpTo { last, step: 1 }, S::BYTES);
+        }
+        let mut writes = Target::over(out).pieces(0, UpTo { last, step: N }, N * S::BYTES);
+        overlapping!(at in len, by S::BYTES, {
+            let (rows, out) = (vectors!(s, |i| s.load(reads[i].get(at))), writes.get(at));
+            prefetch_output(s, out);
+            s.store_interleaved::<W, N>(Stores::Cached, rows, out);
+        });
+    });
 }
 
 /// Rows of at least `UNROLL` vectors, which is how many of each are taken at a time.

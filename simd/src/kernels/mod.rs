@@ -30,8 +30,8 @@ use core::ops::Range;
 
 use crate::vector::{Simd, with_const};
 use crate::{Axis, BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels};
+use crate::{JoinedRuns, Planes, Pooled, Stores, Transfer, Width, Windows};
 use crate::{LookupTable, Map, Maxima, Number, Out, Predicate, Results, Rows, Segments};
-use crate::{Planes, Pooled, Stores, Transfer, Width, Windows};
 use predicates::with_predicate;
 
 /// Evaluates `body` with `width` as the constant `W`.
@@ -72,6 +72,10 @@ impl<S: Simd> Kernels for S {
         runs::copy_runs(*self, transfer, run);
     }
 
+    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out) {
+        runs::join(*self, pieces, out);
+    }
+
     fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize) {
         runs::gather(*self, transfer, offsets, step, run);
     }
@@ -92,6 +96,19 @@ impl<S: Simd> Kernels for S {
         );
     }
 
+    fn stack(&self, width: Width, rows: &[&[u8]], out: &mut Out) {
+        assert!(S::SHUFFLES, "a stack without a byte shuffle");
+        if const { S::SHUFFLES } {
+            with_width!(width, {
+                with_const!(
+                    N = rows.len(),
+                    [2, 3, 4],
+                    interleave::stack::<S, W, N>(*self, rows, out)
+                )
+            });
+        }
+    }
+
     fn deinterleave(&self, transfer: Transfer<'_>, width: Width, columns: &[isize], len: usize) {
         with_ways!(width, columns.len(), {
             deinterleave::deinterleave::<S, W, N>(*self, transfer, columns, len)
@@ -103,6 +120,13 @@ impl<S: Simd> Kernels for S {
             width,
             transpose::transpose::<S, W, { BLOCK / W }>(*self, transfer, rows, columns)
         );
+    }
+
+    fn transpose_rgb(&self, transfer: Transfer<'_>, rows: &[isize], columns: &[isize]) {
+        assert!(S::SHUFFLES, "pixels without a byte shuffle");
+        if const { S::SHUFFLES } {
+            transpose::rgb::transpose(self.narrow(), transfer, rows, columns);
+        }
     }
 
     fn look_up(&self, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>) {

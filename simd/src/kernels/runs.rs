@@ -1,9 +1,9 @@
 //! Copies runs of bytes. The run's size picks a loop, once, so that no copy branches on it.
 
 use super::{PREFETCH_BYTES, bytes_to_align, overlapping, prefetch};
-use crate::memory::Strided;
+use crate::memory::{Strided, UpTo};
 use crate::vector::{Simd, each_position, vectorize, with_const};
-use crate::{BLOCK, CACHE_LINE, Out, Stores, Transfer, Width};
+use crate::{BLOCK, CACHE_LINE, JoinedRuns, Out, Source, Stores, Transfer, Width};
 
 /// The bytes that one iteration of the loop for long runs moves.
 const STEP: usize = 2 * CACHE_LINE;
@@ -60,6 +60,19 @@ pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
     with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[], run), each_run);
 }
 
+pub(super) fn join<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out) {
+    vectorize!(s, {
+        let row_bytes = pieces.iter().map(|piece| piece.len).sum();
+        for (row, mut rest) in (0..).zip(out.chunks_exact(row_bytes)) {
+            for &JoinedRuns { source, start, step, len } in pieces {
+                let out;
+                (out, rest) = rest.split_at(len);
+                copy_run(s, source.bytes(start.wrapping_add_signed(row * step), len), out);
+            }
+        }
+    });
+}
+
 pub(super) fn gather<S: Simd>(
     s: S,
     transfer: Transfer<'_>,
@@ -87,7 +100,7 @@ pub(super) fn gather<S: Simd>(
     with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[step], run), each_run);
 }
 
-/// A piece is one load and one store, which no gather instruction beats. So every instruction set
+/// A piece is a load and a store or two, which no gather instruction beats. So every instruction set
 /// shares these loops.
 #[inline(never)]
 pub(super) fn take(table: &[u8], run: usize, indices: &[u8], width: Width, out: &mut Out) {
@@ -105,8 +118,31 @@ pub(super) fn take(table: &[u8], run: usize, indices: &[u8], width: Width, out: 
             .zip(back.chunks_exact(RUN))
             .for_each(|(index, out)| out.copy_from(piece(index)));
     }
-    with_const!(RUN = run, [1, 2, 4, 8, 16], {
-        with_const!(W = width.bytes(), [4, 8], pieces::<RUN, W>(table, indices, out))
+    /// Moves the first `P` bytes of each piece, and its last `P`.
+    fn ends<const P: usize, const W: usize>(
+        table: &[u8],
+        run: usize,
+        indices: &[u8],
+        out: &mut Out,
+    ) {
+        assert!(run > P);
+        let table =
+            Source::new(table).pieces(0, UpTo { last: table.len() / run - 1, step: run }, run);
+        for (index, out) in indices.as_chunks::<W>().0.iter().zip(out.chunks_exact(run)) {
+            let piece = table.get(super::width::<W>().read(index) as usize);
+            out[..P].copy_from(&piece[..P]);
+            out[run - P..].copy_from(&piece[run - P..]);
+        }
+    }
+    with_const!(P = 1usize << run.ilog2(), [1, 2, 4, 8, 16, 32], {
+        with_const!(
+            W = width.bytes(),
+            [4, 8],
+            match run {
+                P => pieces::<P, W>(table, indices, out),
+                _ => ends::<P, W>(table, run, indices, out),
+            }
+        )
     });
 }
 

@@ -18,6 +18,7 @@ mod unrolled;
 pub(crate) use macros::{autovectorize, each_position, table, vectorize, vectors, with_const};
 pub(crate) use unrolled::ByTwo;
 
+use self::integers::Lanes;
 use crate::memory::{Window, WindowMut};
 use crate::{BLOCK, MAX_VECTOR, Number, Out, Relation, Stores, Width};
 
@@ -167,6 +168,11 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     ) -> Self::Vector;
     /// The first half of the `f32`s as `f64`s, and the second.
     fn f32_to_f64(self, v: Self::Vector) -> [Self::Vector; 2];
+    /// The `f64`s of `a` and then `b`, as the nearest `f32`s.
+    fn f64_to_f32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// Likewise truncated to `i32`s. They saturate and a NaN gives zero, but any of those that do
+    /// not fit may give the least integer instead.
+    fn f64_to_i32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn is_zero(self, v: Self::Vector) -> bool;
     /// In each block, a byte per pair of bytes in `a` and then `b`: nonzero if either of them is.
     fn merge_pairs(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -465,11 +471,18 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         !self.is_zero(self.or(self.or(nans[0], nans[1]), self.or(nans[2], nans[3])))
     }
 
-    /// Rounds `f32`s to the nearest even bytes, in order. They saturate, and a NaN gives zero.
+    /// Makes bytes of `f32`s, in order. They saturate, and a NaN gives zero.
     #[inline(always)]
-    fn round_to_bytes(self, signed: bool, v: [Self::Vector; 4]) -> Self::Vector {
+    fn floats_to_bytes(self, signed: bool, lanes: Lanes, v: [Self::Vector; 4]) -> Self::Vector {
         let to = if signed { Number::Signed(Width::W1) } else { Number::Unsigned(Width::W1) };
-        self.low_bytes(integers::from_floats(self, to, integers::Lanes::ToRound, v))
+        self.low_bytes(integers::from_floats(self, to, lanes, v))
+    }
+
+    /// Likewise 16-bit integers.
+    #[inline(always)]
+    fn floats_to_shorts(self, signed: bool, lanes: Lanes, v: [Self::Vector; 2]) -> Self::Vector {
+        let to = if signed { Number::Signed(Width::W2) } else { Number::Unsigned(Width::W2) };
+        self.low_shorts(integers::from_floats(self, to, lanes, v))
     }
 
     /// The low byte of each 32-bit lane, in order.
@@ -477,6 +490,13 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     fn low_bytes(self, v: [Self::Vector; 4]) -> Self::Vector {
         let v: [_; 4] = vectors!(self, |i| self.and(v[i], self.splat32(0xff)));
         self.zip_blocks(4, self.pack(2, self.pack(4, v[0], v[1]), self.pack(4, v[2], v[3])))
+    }
+
+    /// Likewise the low two bytes.
+    #[inline(always)]
+    fn low_shorts(self, v: [Self::Vector; 2]) -> Self::Vector {
+        let [a, b] = vectors!(self, |i| self.and(v[i], self.splat32(0xffff)));
+        self.order_packed(self.pack(4, a, b))
     }
 
     /// Puts the result of [`pack`](Self::pack) in order: all of its `a`, and then all of its `b`.

@@ -22,12 +22,14 @@ pub(crate) fn repays_gather_table(run: usize, rows: usize, capabilities: Capabil
 impl Table {
     /// Becomes the table that lines up the `run` bytes at each of the `offsets`, unless too few of
     /// those share a window. All bytes from the lowest run to the highest must be readable.
+    ///
+    /// Gives how many of the runs it takes. A few at the end may be left, to be written after it.
     pub(crate) fn build_gather(
         &mut self,
         offsets: &[isize],
         run: usize,
         Capabilities { vector_bytes, window_bytes, masks, .. }: Capabilities,
-    ) -> Option<()> {
+    ) -> Option<usize> {
         self.clear();
         let (window, total) = (usize::from(window_bytes), offsets.len() * run);
         let (lowest, end) = (*offsets.iter().min()?, offsets.iter().max()? + run as isize);
@@ -36,7 +38,7 @@ impl Table {
         let last_chunk = if masks { total } else { total.checked_sub(window)? };
         (last_window >= lowest).then_some(())?;
         let mut done = 0;
-        while done < total || !self.picks.len().is_multiple_of(vector_bytes.into()) {
+        while done < total {
             let start = done.min(last_chunk);
             let (mut sources, mut low, mut high) = ([0; MAX_VECTOR], isize::MAX, isize::MIN);
             // A chunk takes as many bytes as fit one window.
@@ -50,9 +52,11 @@ impl Table {
                 (index, byte) = if byte + 1 == run { (index + 1, 0) } else { (index, byte + 1) };
                 len += 1;
             }
-            let may_pay = FEWEST_RUNS_A_CHUNK * self.chunks.len() <= index + PATIENCE;
+            (FEWEST_RUNS_A_CHUNK * self.chunks.len() <= index + PATIENCE).then_some(())?;
             // A last chunk that has been moved back may get no further than the one before.
-            (may_pay && (start + len > done || start + len == total)).then_some(())?;
+            if start + len <= done {
+                break;
+            }
             let offset = low.min(last_window);
             let picks =
                 sources.map(|source| source.wrapping_sub(offset) as u8 & (window_bytes - 1));
@@ -62,7 +66,15 @@ impl Table {
             self.picks.try_extend_from_slice(&picks[..window]).ok()?;
             done = start + len;
         }
-        (FEWEST_RUNS_A_CHUNK * self.chunks.len() <= offsets.len()).then_some(())
+        // The last chunk is made again until there are whole vectors of them.
+        while !self.picks.len().is_multiple_of(vector_bytes.into()) {
+            self.windows.try_push(*self.windows.last()?).ok()?;
+            self.chunks.try_push(*self.chunks.last()?).ok()?;
+            for _ in 0..window {
+                self.picks.try_push(self.picks[self.picks.len() - window]).ok()?;
+            }
+        }
+        Some(done / run).filter(|&taken| FEWEST_RUNS_A_CHUNK * self.chunks.len() <= taken)
     }
 }
 
@@ -91,6 +103,19 @@ mod tests {
         let doubled = places((0..40).map(|i| i / 2), false).unwrap();
         assert_eq!(doubled, [[0, 0], [16, 4], [24, 4], [24, 4]]);
         assert_eq!(places((0..40).map(|i| i / 3), false), None, "no whole window to load");
-        assert_eq!(places((0..40).map(|i| i * 2), false), None, "the last chunk takes two");
+    }
+
+    #[test]
+    fn without_masks_the_last_few_runs_may_be_left() {
+        let capabilities =
+            Capabilities { vector_bytes: 32, window_bytes: 16, ..Capabilities::NONE };
+        let taken = |step: isize| {
+            Table::default().build_gather(
+                &Vec::from_iter((0..40).map(|i| i * step)),
+                1,
+                capabilities,
+            )
+        };
+        assert_eq!([1, 2].map(taken), [Some(40), Some(32)]);
     }
 }

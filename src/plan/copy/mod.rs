@@ -19,7 +19,7 @@ mod table;
 mod transpose;
 
 use arrayvec::ArrayVec;
-use laneops_simd::{Axis, BLOCK, CACHE_LINE, Capabilities, MAX_WAYS, Width};
+use laneops_simd::{Axis, BLOCK, CACHE_LINE, Capabilities, MAX_WAYS, RGB, Width};
 
 pub(crate) use gather::repays_gather_table;
 pub(crate) use runs::CACHED_RUN;
@@ -128,7 +128,11 @@ impl CopyPlan {
         };
         // A table makes whole vectors of short runs, even of those that only repeat an element.
         let short = run < if conditions.capabilities.masks { 2 * BLOCK } else { BLOCK };
+        let is_rgb = run == RGB
+            && nest.axis(0).target == RGB as isize
+            && conditions.capabilities.window_bytes > 0;
         self.strategy = (packed.then(|| by_rows(nest)).flatten())
+            .or_else(|| is_rgb.then(|| transpose::transpose(nest, conditions)).flatten())
             .or_else(|| short.then(|| lookup::lookup(nest, conditions, table)).flatten())
             .or_else(|| packed.then(|| broadcast(nest, run, 0)).flatten())
             .unwrap_or_else(|| runs::runs(nest, conditions));

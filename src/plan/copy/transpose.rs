@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use arrayvec::ArrayVec;
-use laneops_simd::{Axis, BLOCK, CACHE_LINE};
+use laneops_simd::{Axis, BLOCK, CACHE_LINE, RGB, RGB_SQUARE};
 
 use super::{Conditions, Strategy};
 use crate::plan::tiles::{self, Tile};
@@ -36,11 +36,19 @@ impl Lines {
 }
 
 /// The innermost loop of `nest` is adjacent in the target.
-pub(super) fn transpose(nest: &NestBuf, conditions: Conditions) -> Option<Strategy> {
+pub(super) fn transpose(nest: &mut NestBuf, conditions: Conditions) -> Option<Strategy> {
+    // A rotation has rows that run backwards. They are read forwards, and their columns are written
+    // last first.
+    let mut forwards = nest.clone();
+    forwards.turn_forwards(1, source_step);
+    in_tiles(&forwards, conditions).inspect(|_| *nest = forwards)
+}
+
+fn in_tiles(nest: &NestBuf, conditions: Conditions) -> Option<Strategy> {
     let (size, run) = (conditions.size, nest.axis(0).len * conditions.size);
-    let (side, line) = (BLOCK / size, CACHE_LINE / size);
+    let (side, line) = (if size == RGB { RGB_SQUARE } else { BLOCK / size }, CACHE_LINE / size);
     // Streamed lines may be written in any order, so a few rows at a time are read end to end.
-    let by_source = conditions.streams(nest.outer(1).axes, &[], run);
+    let by_source = size != RGB && conditions.streams(nest.outer(1).axes, &[], run);
     let is_cached = nest.count() * size < CACHED_SOURCE;
     let most_rows = if by_source && !is_cached { 2 * line } else { MAX_LINES };
     // Columns may not take the innermost loop, which the rows start with.

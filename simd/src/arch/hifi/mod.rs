@@ -21,7 +21,7 @@ use crate::{
     Axis, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels, LookupTable, Map, Maxima,
     Number, Out, Planes, Predicate, Results, Rows, Segments, Stores, Transfer, Width,
 };
-use crate::{Pooled, Windows};
+use crate::{JoinedRuns, Pooled, Windows};
 use machine::Machine;
 
 /// The HiFi backend. After each kernel it hands what was issued to the function that it holds.
@@ -54,6 +54,10 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
 
     fn copy_runs(&self, transfer: Transfer<'_>, run: usize) {
         self.run(|m| moves::copy_runs(m, transfer, run));
+    }
+
+    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out) {
+        self.run(|m| moves::join(m, pieces, out));
     }
 
     fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize) {
@@ -112,12 +116,20 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
         self.run(|m| moves::interleave(m, transfer, width, rows, len));
     }
 
+    fn stack(&self, _: Width, _: &[&[u8]], _: &mut Out) {
+        panic!("a stack without a byte shuffle");
+    }
+
     fn deinterleave(&self, transfer: Transfer<'_>, width: Width, columns: &[isize], len: usize) {
         self.run(|m| moves::deinterleave(m, transfer, width, columns, len));
     }
 
     fn transpose(&self, transfer: Transfer<'_>, width: Width, rows: &[isize], columns: &[isize]) {
         self.run(|m| moves::transpose(m, transfer, width, rows, columns));
+    }
+
+    fn transpose_rgb(&self, _: Transfer<'_>, _: &[isize], _: &[isize]) {
+        panic!("pixels without a byte shuffle");
     }
 
     fn find(&self, predicate: &Predicate, bytes: &[u8]) -> bool {

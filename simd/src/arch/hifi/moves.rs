@@ -5,7 +5,7 @@
 
 use super::machine::{Dr, Lanes, Machine, REGISTER, Select, is_aligned};
 use super::stream::{Reader, Writer};
-use crate::{MAX_WAYS, Out, Transfer, Width};
+use crate::{JoinedRuns, MAX_WAYS, Out, Transfer, Width};
 
 const LANES: Lanes = Lanes::X16X4;
 const LOW_BYTES: Dr = Dr(0x00ff_00ff_00ff_00ff);
@@ -48,6 +48,20 @@ fn move_element(m: &Machine, width: Width, bytes: &[u8], out: &mut Out) {
 pub(super) fn copy_runs(m: &Machine, transfer: Transfer<'_>, run: usize) {
     let Transfer { source, mut target, nest, .. } = transfer;
     nest.for_each(|from, to| copy(m, source.bytes(from, run), target.bytes(to, run)));
+}
+
+pub(super) fn join(m: &Machine, pieces: &[JoinedRuns<'_>], out: &mut Out) {
+    for (row, out) in (0..).zip(out.chunks_exact(pieces.iter().map(|piece| piece.len).sum())) {
+        let mut at = 0;
+        for &JoinedRuns { source, start, step, len } in pieces {
+            copy(
+                m,
+                source.bytes(start.wrapping_add_signed(row * step), len),
+                &mut out[at..][..len],
+            );
+            at += len;
+        }
+    }
 }
 
 pub(super) fn gather(

@@ -2,9 +2,10 @@
 //!
 //! Those that fit a 32-bit lane go to one kernel, in one pass. The others go to or from an `i32` or
 //! an `f32` by a plain loop, a piece at a time, through memory that stays in the first-level cache.
+//! Most casts of `f64`s do not come here, since [`doubles`](super::doubles) has them in one pass.
 
+use super::plain;
 pub(crate) use super::plain::Compiler;
-use super::plain::{self, I32, I64, U32};
 use super::singles::{self, fits_a_lane};
 use crate::vector::Simd;
 use crate::{Axis, Map, Number, Operand, Scratch, Stores, Target, Width};
@@ -44,9 +45,10 @@ pub(crate) fn cast(
 ) {
     let floats = scales || from.is_float() || to.is_float();
     // Integers wrap, so the sign of a 32-bit one matters only to a wider one.
-    let from = if !floats && from == U32 && to.width() != Width::W8 { I32 } else { from };
-    let to = if !floats && to == U32 { I32 } else { to };
-    let (loads, stores) = (fits_a_lane(from), fits_a_lane(to) && !(scales && to == I32));
+    let from =
+        if !floats && from == Number::U32 && to.width() != Width::W8 { Number::I32 } else { from };
+    let to = if !floats && to == Number::U32 { Number::I32 } else { to };
+    let (loads, stores) = (fits_a_lane(from), fits_a_lane(to) && !(scales && to == Number::I32));
     if loads && stores {
         return caster.cast_lanes(from, to, scales, map);
     }
@@ -55,13 +57,13 @@ pub(crate) fn cast(
         || !scales
             && (from == Number::F64 && !to.is_float() || to == Number::F64 && !from.is_float())
     {
-        I32
+        Number::I32
     } else {
         Number::F32
     };
     let is_plain = |number: Number| number == via || !fits_a_lane(number);
     // No vector instruction saturates to 64 bits, but nearly all floats that are cast fit 32.
-    let tries_i32 = !scales && loads && from.is_float() && to == I64;
+    let tries_i32 = !scales && loads && from.is_float() && to == Number::I64;
     let direct = !scales && is_plain(from) && is_plain(to) && !tries_i32;
     let (size, out_size, len) = (from.width().bytes(), to.width().bytes(), map.len);
     let [mut loaded, mut cast] = [Scratch::<{ 8 * PIECE }>::UNINIT; 2];
@@ -105,18 +107,18 @@ pub(crate) fn cast(
                 caster.cast_lanes(from, to, scales, map);
             };
             if tries_i32 {
-                lanes(from, I32, inputs, Target::new(cast));
+                lanes(from, Number::I32, inputs, Target::new(cast));
                 if !plain::has_extreme(caster, &cast[..4 * len]) {
-                    plain::cast(caster, I32, to, false, &cast[..4 * len], out);
+                    plain::cast(caster, Number::I32, to, false, &cast[..4 * len], out);
                     continue;
                 }
             }
             if !stores {
                 lanes(from, via, inputs, Target::new(cast));
                 plain::cast(caster, via, to, scales, &cast[..4 * len], out);
-            } else if floats && via == I32 {
+            } else if floats && via == Number::I32 {
                 // Only floats saturate, and the integers in range are exact as `f32`s.
-                lanes(I32, Number::F32, inputs, Target::new(cast));
+                lanes(Number::I32, Number::F32, inputs, Target::new(cast));
                 lanes(Number::F32, to, [Operand::row(cast); 3], Target::over(out));
             } else {
                 lanes(from, to, inputs, Target::over(out));

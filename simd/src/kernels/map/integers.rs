@@ -1,9 +1,10 @@
-//! Casts from one integer to another, which only extend each or cut it short. They are plain loops,
-//! so that a vector takes as many elements as fit, not as many as fit 32-bit lanes.
+//! Casts from one integer to another, which only extend each or cut it short. Most are plain
+//! loops, so that a vector takes as many elements as fit, not as many as fit 32-bit lanes.
 
+use super::each_group;
 use crate::kernels::{width, with_width};
-use crate::vector::{Simd, autovectorize, with_const};
-use crate::{Map, Number};
+use crate::vector::{Simd, autovectorize, vectorize, vectors, with_const};
+use crate::{BLOCK, Map, Number};
 
 /// `from` may be a bool, and `to` may not.
 pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
@@ -13,6 +14,7 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
             [1, 2, 4, 8],
             match from {
                 Number::Bool if const { FROM == 1 } => each::<S, FROM, W>(s, map, |x| x.min(1)),
+                _ if const { FROM >= 4 && W == 1 } => low_bytes::<S, FROM>(s, map),
                 Number::Signed(_) if const { FROM < W } => each::<S, FROM, W>(s, map, |x| {
                     let above = u64::BITS - 8 * FROM as u32;
                     ((x << above).cast_signed() >> above).cast_unsigned()
@@ -21,6 +23,29 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
             }
         )
     });
+}
+
+/// Packs the low byte of each element, which is faster than the shuffles that the compiler finds.
+fn low_bytes<S: Simd, const FROM: usize>(s: S, map: Map<'_>) {
+    vectorize!(
+        s,
+        each_group::<S, 1, 1>(
+            s,
+            map,
+            ([FROM], 1),
+            #[inline(always)]
+            |[x], stores, out| {
+                let low = s.splat(width::<FROM>().repeat(0xff));
+                let x: [_; FROM] = vectors!(s, |i| s.and(s.load(&x[i * S::BYTES..]), low));
+                let words: [_; 4] = vectors!(s, |i| match FROM {
+                    8 => s.pack(4, x[2 * i % FROM], x[(2 * i + 1) % FROM]),
+                    _ => x[i % FROM],
+                });
+                let [a, b] = vectors!(s, |i| s.pack(4, words[2 * i], words[2 * i + 1]));
+                s.store_all(stores, [s.zip_blocks(BLOCK / FROM, s.pack(2, a, b))], out);
+            }
+        )
+    );
 }
 
 /// Reads elements of `FROM` bytes, and writes the low `TO` bytes of what `extend` makes of each.

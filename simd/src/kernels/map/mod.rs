@@ -4,6 +4,7 @@
 //! one byte an element fills a vector. [`each_group`] walks the rows, and deals with broadcasting.
 
 pub(crate) mod casts;
+mod doubles;
 mod integers;
 mod masks;
 pub(crate) mod order;
@@ -15,8 +16,8 @@ use super::{streamed_parts, with_width};
 use crate::memory::{Strided, UpTo};
 use crate::vector::Simd;
 use crate::{
-    Axis, CACHE_LINE, Elementwise, MAX_VECTOR, Map, Operand, Out, Scratch, Source, Stores, Target,
-    Width,
+    Axis, CACHE_LINE, Elementwise, Float, MAX_VECTOR, Map, Number, Operand, Out, Scratch, Source,
+    Stores, Target, Width,
 };
 
 /// The bytes in a group of the widest elements.
@@ -69,6 +70,19 @@ fn compute<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
         };
     }
     match *operation {
+        // Choosing between one and zero costs less than rounding or widening an `f32`.
+        Elementwise::Cast { from: Number::Bool, to: Number::Float(float) }
+            if float != Float::F32 =>
+        {
+            let numbers = [float.one(), 0].map(u64::to_le_bytes);
+            let [one, zero] =
+                numbers.each_ref().map(|bytes| Operand { broadcast: true, ..Operand::row(bytes) });
+            let rows = Map { inputs: [rows.inputs[0], one, zero], ..rows };
+            with_width!(float.width(), masks::select::<S, W>(s, rows))
+        }
+        Elementwise::Cast { from, to } if doubles::takes(from, to) => {
+            doubles::cast(s, from, to, rows)
+        }
         Elementwise::Cast { from, to } if !from.is_float() && !to.is_float() => {
             integers::cast(s, from, to, rows)
         }

@@ -1,12 +1,7 @@
 //! The casts to and from numbers that do not fit a 32-bit lane. They are plain loops: AVX-512 and
 //! NEON have an instruction for each, and the compiler finds it.
 
-use crate::{Number, Out, Width, flushes_subnormals, narrow_f64, widen_f32};
-
-pub(super) const I32: Number = Number::Signed(Width::W4);
-pub(super) const U32: Number = Number::Unsigned(Width::W4);
-pub(super) const I64: Number = Number::Signed(Width::W8);
-const U64: Number = Number::Unsigned(Width::W8);
+use crate::{Number, Out, flushes_subnormals, narrow_f64, widen_f32};
 
 /// Runs one of the loops, compiled as a backend likes.
 pub(crate) trait Compiler: Copy {
@@ -62,27 +57,27 @@ pub(super) fn cast(
         }
         (Number::F32, Number::F64) => each!(|x: f32| -> f64 { quiet64(x.into()) }),
         (Number::F64, Number::F32) => each!(|x: f64| -> f32 { quiet32(x as f32) }),
-        (Number::F64, I32) => each!(|x: f64| -> i32 {
+        (Number::F64, Number::I32) => each!(|x: f64| -> i32 {
             let clamped = x.clamp(i32::MIN.into(), i32::MAX.into());
             truncate(if x.is_nan() { 0.0 } else { clamped }) as i32
         }),
-        (Number::F64, I64) if are_small(compiler, bytes) => {
+        (Number::F64, Number::I64) if are_small(compiler, bytes) => {
             each!(|x: f64| -> i64 { truncate(x) })
         }
-        (Number::Float(_), I32) => to_integer!(i32),
-        (Number::Float(_), U32) => to_integer!(u32),
-        (Number::Float(_), I64) => to_integer!(i64),
+        (Number::Float(_), Number::I32) => to_integer!(i32),
+        (Number::Float(_), Number::U32) => to_integer!(u32),
+        (Number::Float(_), Number::I64) => to_integer!(i64),
         (Number::Float(_), _) => to_integer!(u64),
-        (U32, Number::F32) => each!(u32 => f32),
-        (I64, Number::F32) => each!(i64 => f32),
-        (U64, Number::F32) => each!(u64 => f32),
-        (I32, Number::F64) => each!(i32 => f64),
-        (U32, Number::F64) => each!(u32 => f64),
-        (I64, Number::F64) => each!(i64 => f64),
-        (U64, Number::F64) => each!(u64 => f64),
-        (I32, I64 | U64) => each!(i32 => i64),
-        (U32, I64 | U64) => each!(u32 => u64),
-        (I64 | U64, I32 | U32) => each!(u64 => u32),
+        (Number::U32, Number::F32) => each!(u32 => f32),
+        (Number::I64, Number::F32) => each!(i64 => f32),
+        (Number::U64, Number::F32) => each!(u64 => f32),
+        (Number::I32, Number::F64) => each!(i32 => f64),
+        (Number::U32, Number::F64) => each!(u32 => f64),
+        (Number::I64, Number::F64) => each!(i64 => f64),
+        (Number::U64, Number::F64) => each!(u64 => f64),
+        (Number::I32, Number::I64 | Number::U64) => each!(i32 => i64),
+        (Number::U32, Number::I64 | Number::U64) => each!(u32 => u64),
+        (Number::I64 | Number::U64, Number::I32 | Number::U32) => each!(u64 => u32),
         _ => out.copy_from(bytes),
     }
 }

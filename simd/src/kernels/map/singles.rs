@@ -19,33 +19,33 @@ pub(crate) fn fits_a_lane(number: Number) -> bool {
     number.width() != Width::W8 && number != Number::Unsigned(Width::W4)
 }
 
+/// Runs a `kernel` for any pair of numbers. The pairs that are listed, which are the commonest, get
+/// loops with their types built in.
+macro_rules! specialized {
+    (
+        $kernel:ident($s:ident, $any_from:ident, $any_to:ident, $map:ident):
+        $($from:ident $to:ident),+
+    ) => {
+        match ($any_from, $any_to) {
+            $((Number::$from, Number::$to) => {
+                vectorize!($s, $kernel($s, Number::$from, Number::$to, $map))
+            })+
+            _ => vectorize!($s, $kernel($s, $any_from, $any_to, $map)),
+        }
+    };
+}
+pub(super) use specialized;
+
 pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, scales: bool, map: Map<'_>) {
-    const BOOL: Number = Number::Bool;
-    const U8: Number = Number::Unsigned(Width::W1);
-    const I8: Number = Number::Signed(Width::W1);
-    const I16: Number = Number::Signed(Width::W2);
-    const I32: Number = Number::Signed(Width::W4);
-    const F16: Number = Number::Float(Float::F16);
-    const BF16: Number = Number::Float(Float::Bf16);
-    const F32: Number = Number::F32;
-    // The commonest pairs have loops with their types built in.
-    macro_rules! run {
-        ($kernel:ident: $($from:ident $to:ident),+) => {
-            match (from, to) {
-                $(($from, $to) => vectorize!(s, $kernel(s, $from, $to, map)),)+
-                _ => vectorize!(s, $kernel(s, from, to, map)),
-            }
-        };
-    }
     if scales {
-        run!(scaled:
-            U8 F16, U8 BF16, U8 F32, I8 F32, I16 F32,
+        specialized!(scaled(s, from, to, map):
+            U8 F16, U8 BF16, U8 F32, I8 F16, I8 BF16, I8 F32, I16 F32, U8 I8, I32 I8,
             F16 U8, BF16 U8, F32 U8, F32 I8, F32 I16
         );
     } else {
-        run!(plain:
-            F32 F16, F32 BF16, F32 I32, F32 I16, F32 U8, BF16 I32, U8 I32, I32 U8,
-            F16 F32, BF16 F32, BOOL F32, U8 F32, I8 F32, I16 F32, I32 F32
+        specialized!(plain(s, from, to, map):
+            F32 F16, F32 BF16, F32 I32, F32 I16, F32 I8, F32 U8, BF16 I32,
+            F16 F32, BF16 F32, Bool F32, U8 F32, I8 F32, I16 F32, I32 F32
         );
     }
 }
@@ -168,17 +168,17 @@ pub(super) fn store<S: Simd>(
             _ => put!(v),
         };
     }
-    if lanes == Lanes::ToRound && to.width() == Width::W1 && to != Number::Bool {
-        return put!([s.round_to_bytes(matches!(to, Number::Signed(_)), v)]);
-    }
-    let v = integers::from_floats(s, to, lanes, v);
-    match to.width() {
-        Width::W1 => put!([s.low_bytes(v)]),
-        Width::W2 => {
-            let v: [_; 4] = vectors!(s, |i| s.and(v[i], s.splat32(0xffff)));
-            put!([s.order_packed(s.pack(4, v[0], v[1])), s.order_packed(s.pack(4, v[2], v[3]))])
-        }
-        _ => put!(v),
+    let (signed, front, back) = (matches!(to, Number::Signed(_)), [v[0], v[1]], [v[2], v[3]]);
+    match (to.width(), lanes) {
+        _ if to == Number::Bool => put!([s.low_bytes(integers::from_floats(s, to, lanes, v))]),
+        (Width::W1, Lanes::Integers) => put!([s.low_bytes(v)]),
+        (Width::W1, _) => put!([s.floats_to_bytes(signed, lanes, v)]),
+        (Width::W2, Lanes::Integers) => put!([s.low_shorts(front), s.low_shorts(back)]),
+        (Width::W2, _) => put!([
+            s.floats_to_shorts(signed, lanes, front),
+            s.floats_to_shorts(signed, lanes, back)
+        ]),
+        _ => put!(integers::from_floats(s, Number::I32, lanes, v)),
     }
 }
 

@@ -9,6 +9,7 @@
 //! vectors, so do bytes whose written runs do not start on cache lines.
 
 mod lines;
+pub(super) mod rgb;
 
 use super::overlapping;
 use crate::memory::{Strided, UpTo};

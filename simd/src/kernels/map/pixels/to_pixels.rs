@@ -7,6 +7,7 @@ use super::{STRIP, stores_for, strips, with_float};
 use crate::kernels::map::singles::{FURTHER_AHEAD, load};
 use crate::kernels::prefetch_output;
 use crate::memory::{Reads, Strided, UpTo, Writes};
+use crate::vector::integers::Lanes;
 use crate::vector::{Simd, each_position, vectorize, vectors, with_const};
 use crate::{CACHE_LINE, Channel, Float, MAX_PLANES, Number, Out, Planes};
 use crate::{Scratch, Source, Stores, Transfer};
@@ -66,7 +67,7 @@ fn convert<S: Simd>(
             true => vectors!(s, |i| s.mul_f32(x[i], scale)),
             false => vectors!(s, |i| s.add_f32(s.mul_f32(x[i], scale), bias)),
         };
-        s.store(s.round_to_bytes(false, y), &mut out[at..]);
+        s.store(s.floats_to_bytes(false, Lanes::ToRound, y), &mut out[at..]);
     }
 }
 

@@ -1,0 +1,48 @@
+//! Chooses how to write an output whose rows are each made of several pieces.
+//!
+//! The usual way is one piece after another, each as a strided copy.
+
+use laneops_simd::Capabilities;
+
+/// The most pieces that are written row by row.
+pub(crate) const MAX_JOINED: usize = 8;
+
+/// In a row of up to this many bytes, the cache lines that pieces share are a cost to reckon with.
+pub(crate) const SHORT_ROW: usize = 4096;
+
+/// Rows of `len` adjacent items of `size` bytes, which come from this many `pieces`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rows {
+    pub count: usize,
+    pub len: usize,
+    pub size: usize,
+    pub pieces: usize,
+}
+
+impl Rows {
+    /// Whether to put each column in a plane of its own first, and then interleave the planes. That
+    /// takes two passes of whole vectors, in place of a load and a store for each piece of each row.
+    pub(crate) fn go_by_planes(self, capabilities: Capabilities) -> bool {
+        /// The most bytes that a piece has in a row, on average.
+        const SHORT_PIECE: usize = 4;
+        /// With more planes, a tile has too few rows to repay its calls.
+        const MOST_PLANES: usize = 32;
+        /// Fewer rows do not repay a second pass.
+        const FEWEST_ROWS: usize = 512;
+        capabilities.window_bytes > 0
+            && self.count >= FEWEST_ROWS
+            && (2..=self.len).contains(&self.pieces)
+            && self.len <= MOST_PLANES
+            && self.len * self.size <= SHORT_PIECE * self.pieces
+    }
+
+    /// Whether to finish each row before the next. That writes memory in order, but its loop must
+    /// look at the length of every run.
+    pub(crate) fn go_in_order(self) -> bool {
+        /// The fewest bytes that a piece has in a row, on average.
+        const LONG_PIECE: usize = 256;
+        self.count > 1
+            && (2..=MAX_JOINED).contains(&self.pieces)
+            && (LONG_PIECE * self.pieces..=SHORT_ROW).contains(&(self.len * self.size))
+    }
+}
