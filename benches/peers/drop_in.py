@@ -39,6 +39,7 @@ def calls(x: torch.Tensor) -> dict[str, Callable[[], object]]:
         "swap of channels": lambda: torch.cat(x.chunk(2, 1)[::-1], 1),
         "swap of columns": lambda: torch.cat([x[..., half:], x[..., :half]], 3),
         "where": lambda: torch.where(mask, x, y),
+        "masked_fill": lambda: x.masked_fill(mask, 0),
         "lt": lambda: x < y,
         "eq with a row": lambda: x == row,
         "ge with a pixel": lambda: x >= pixel,

@@ -149,7 +149,7 @@ fn float(object: &Bound<'_, PyAny>, name: &str) -> Result<f64> {
     Ok(object.extract().map_err(|_| error!(DType, "{name}: {object:?} is not a number"))?)
 }
 
-fn scalar(object: &Bound<'_, PyAny>, name: &str) -> Result<Scalar> {
+pub fn scalar(object: &Bound<'_, PyAny>, name: &str) -> Result<Scalar> {
     if let Ok(float) = object.cast::<PyFloat>() {
         Ok(float.value().into())
     } else if let Ok(truth) = object.cast::<PyBool>() {

@@ -48,6 +48,7 @@ mod _laneops {
             wrap_pyfunction!(settings::_profile, module)?,
             wrap_pyfunction!(torch::drop_in::_set_drop_in, module)?,
             wrap_pyfunction!(torch::drop_in::_drop_in_counts, module)?,
+            wrap_pyfunction!(torch::masked_fill::_masked_fill_, module)?,
         ] {
             module.setattr(
                 private.getattr("__name__")?.cast_into::<pyo3::types::PyString>()?,

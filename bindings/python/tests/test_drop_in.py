@@ -22,6 +22,7 @@ REACHES = {
     "roll": "cat",
     "stack": "cat",
     "where": "where.self",
+    "masked_fill": "masked_fill_.Scalar",
     "repeat_interleave": "repeat_interleave.Tensor",
     "nn.functional.max_pool2d": "max_pool2d_with_indices",
     "nn.functional.upsample_nearest": None,
@@ -99,6 +100,8 @@ def test_layouts_and_special_values(sizes, order):
         lambda x: torch.cat([x, x], 1),
         lambda x: torch.cat([x, x.contiguous()], 3),
         lambda x: torch.where(x[:, :1] > x, x, x[..., :1]),
+        lambda x: x.masked_fill(x[:1, :, :1] > 0, -torch.inf),
+        lambda x: x.clone().masked_fill_(x.mT.contiguous().mT > 0, 3),
         lambda x: (
             x.any(),
             x.all(1, keepdim=True),
@@ -125,6 +128,38 @@ def test_floats_become_bytes_only_if_all_fit(dtype, last):
             laneops.torch.stats(reset=True)
             view.byte()
             assert laneops.torch.stats()["copy_"].served == fits
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("dtype", [*DTYPES, torch.int8, torch.int16, torch.int32])
+def test_masked_fill_takes_and_refuses_the_same_numbers(dtype):
+    x, mask = torch.ones(3, 40, dtype=dtype), torch.arange(40) % 3 == 0
+    edges = [2**bits + step for bits in (7, 8, 15, 16, 24, 31, 53, 63) for step in (-1, 0, 1)]
+    floats = [0.5, 1e-8, 1e-42, 255.5, 65504.1, 65520.0, 3.39e38, 1e39, 1 + 2**-11 + 2**-30]
+    numbers = [0, 1, 0.0, *edges, *map(float, edges), *floats, torch.inf, torch.nan]
+    for value in [True, False, 1j, *numbers, *(-number for number in numbers)]:
+        assert_unchanged(x.masked_fill, mask, value)
+    for odd in [mask.byte(), mask[:7], mask.expand(2, 3, 40)]:
+        assert_unchanged(lambda odd: x.clone().masked_fill_(odd, 0), odd)
+    assert_unchanged(lambda: x[:1].clone().expand(3, 40).masked_fill_(mask, 0))
+
+
+@pytest.mark.filterwarnings("error")
+def test_masked_fill_keeps_autograd_and_graphs_working():
+    x, mask = torch.rand(64, 64, requires_grad=True), torch.ones(64, 64).triu(1).bool()
+
+    def attend(x):
+        return x.masked_fill(mask, -torch.inf).softmax(-1)
+
+    laneops.torch.stats(reset=True)
+    assert_unchanged(lambda: torch.autograd.grad(attend(x).square().sum(), x))
+    assert laneops.torch.stats()["masked_fill_.Scalar"] == (2, 0)
+    assert_unchanged(torch.compile(attend, backend="eager", fullgraph=True), x.detach())
+    assert_unchanged(torch.vmap(attend), x.detach().expand(2, 64, 64))
+    with laneops.torch.enable():
+        filled = x.detach().clone()
+        version = filled._version
+        assert filled.masked_fill_(mask, 0) is filled and filled._version == version + 1
 
 
 def test_a_thread_that_flushes_subnormals_gets_pytorchs_answer():
@@ -168,6 +203,11 @@ BYTES, MASK = (PLANES * 255).byte(), PLANES > 0.5
         ("copy_", MASK.float, MASK.long),
         ("cat", lambda: torch.cat([PLANES] * 2, 3), lambda: torch.cat([PIXELS] * 2, 3)),
         ("cat", lambda: torch.cat([PIXELS[:, :3]] * 2, 1), lambda: torch.cat([PIXELS] * 2, 1)),
+        (
+            "masked_fill_.Scalar",
+            lambda: PLANES.masked_fill(MASK, 0),
+            lambda: PLANES[0, 0].masked_fill(MASK[0, 0], 0),
+        ),
         ("lt.Tensor", lambda: PLANES < PLANES, lambda: BYTES < BYTES),
         (
             "index_select",
@@ -207,7 +247,7 @@ laneops.torch.enable()
 for size in (4, 400):
     x = torch.rand(1, 4, size, size)
     results = [torch.cat([x, x]), torch.cat([x, x.double()])]
-    results += [x.mT.contiguous(), torch.max_pool2d(x, 2)]
+    results += [x.mT.contiguous(), torch.max_pool2d(x, 2), x.masked_fill(x > 0.5, 0)]
     watched = [weakref.ref(tensor.untyped_storage()) for tensor in (x, *results)]
     del x, results
     assert not any(reference() is not None for reference in watched)"""

@@ -13,7 +13,9 @@ Importing this module also defines `torch.ops.laneops`, which a saved graph of o
 """
 
 import warnings
-from functools import cache
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
 from typing import NamedTuple
 
 import torch
@@ -24,7 +26,10 @@ __all__ = ["Calls", "disable", "enable", "is_enabled", "stats"]
 
 # Below this, asking whether a call can be served takes as long as serving it saves.
 _FEWEST_ELEMENTS = 2048
+_MASKED_FILL = "masked_fill_.Scalar"
 _setting: int | None = None
+# Holds the registration of the one kernel that goes through Python.
+_in_python = ExitStack()
 
 
 class Calls(NamedTuple):
@@ -48,7 +53,18 @@ class _Restore:
 def _switch(setting: int | None) -> None:
     global _setting
     _laneops._set_drop_in(setting)
+    if setting is None:
+        _in_python.close()
+    elif _setting is None:
+        library = _in_python.enter_context(torch.library._scoped_library("aten", "IMPL"))
+        library.impl(_MASKED_FILL, _masked_fill(), "CPU", with_keyset=True, allow_override=True)
     _setting = setting
+
+
+def _masked_fill() -> Callable[..., object]:
+    """Our kernel, in front of the present one. It has no Python frame for Dynamo to compile."""
+    stock = torch.library.get_kernel(f"aten::{_MASKED_FILL}", "CPU")
+    return partial(_laneops._masked_fill_, stock.call_boxed)
 
 
 @cache
@@ -72,6 +88,7 @@ def enable(*, fewest_elements: int = _FEWEST_ELEMENTS) -> _Restore:
     restore = _Restore(_setting)
     try:
         _spend_the_warning()
+        _masked_fill()
     except (AttributeError, TypeError) as error:
         raise RuntimeError(f"laneops.torch does not fit PyTorch {torch.__version__}") from error
     _switch(fewest_elements)

@@ -405,5 +405,7 @@ pub fn _set_drop_in(py: Python<'_>, fewest_elements: Option<usize>) -> PyResult<
 #[pyfunction]
 pub fn _drop_in_counts(reset: bool) -> Vec<(&'static str, [u64; 2])> {
     let read = |count: &AtomicU64| if reset { count.swap(0, Relaxed) } else { count.load(Relaxed) };
-    KERNELS.iter().map(|kernel| (kernel.name, kernel.state.counts.each_ref().map(read))).collect()
+    let counts = KERNELS.iter().map(|kernel| (kernel.name, &kernel.state.counts));
+    let counts = counts.chain([("masked_fill_.Scalar", &super::masked_fill::COUNTS)]);
+    counts.map(|(name, counts)| (name, counts.each_ref().map(read))).collect()
 }

@@ -140,21 +140,25 @@ macro_rules! reduce {
 }
 use {compare, reduce};
 
+/// Whether all of PyTorch's kernels take this dtype.
+pub fn is_common(dtype: DType) -> bool {
+    !dtype.is_float8() && !matches!(dtype, DType::U16 | DType::U32 | DType::U64)
+}
+
 impl Call<'_> {
     /// Whether to serve a call that laneops may be no `faster` at.
     fn pays(&self, faster: impl FnOnce() -> bool) -> bool {
         self.fewest_elements == 0 || faster()
     }
 
-    /// A tensor of a dtype that all of PyTorch's kernels take.
+    /// A tensor of a [common](is_common) dtype.
     #[inline(never)]
     fn view<'t>(&self, tensor: &'t Tensor) -> Option<TensorView<'t>> {
         (!tensor.is_lazy()).then_some(())?;
         // SAFETY: the dispatcher gives a CPU kernel only dense CPU tensors, and the use of its
         // arguments.
         let view = unsafe { tensor.view() }?;
-        (!view.dtype().is_float8() && !matches!(view.dtype(), DType::U16 | DType::U32 | DType::U64))
-            .then_some(view)
+        is_common(view.dtype()).then_some(view)
     }
 
     /// Likewise, with dims, and large enough for laneops to be faster.

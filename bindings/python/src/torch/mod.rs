@@ -4,6 +4,7 @@ pub mod drop_in;
 mod gains;
 mod kernels;
 mod layouts;
+pub mod masked_fill;
 mod native;
 mod objects;
 
@@ -85,22 +86,31 @@ impl Torch {
         )
     }
 
-    /// The tensor, if it is quickly known to be plain memory that needs no gradient, outside of any
-    /// trace.
+    /// The tensor, if it is quickly known to be plain memory. Nothing may be tracing this thread.
+    ///
+    /// # Safety
+    ///
+    /// The object outlives the result.
+    #[inline(always)]
+    unsafe fn dense(&self, object: &Bound<'_, PyAny>) -> Option<Plain> {
+        let (own_type, native) = (object.get_type_ptr().cast(), self.native?);
+        (own_type == self.tensor_type.as_ptr() || own_type == self.parameter_type.as_ptr())
+            .then_some(())?;
+        let find = || Objects::find(object.py(), native).ok().flatten();
+        // SAFETY: the object is a tensor, and the caller vouches for its life.
+        unsafe { self.objects.get_or_init(object.py(), find).as_ref()?.plain(object) }
+    }
+
+    /// Likewise if it needs no gradient, and nothing is tracing.
     ///
     /// # Safety
     ///
     /// The object outlives the result.
     #[inline(always)]
     unsafe fn plain(&self, object: &Bound<'_, PyAny>, loans: &Loans<'_>) -> Option<Plain> {
-        let (own_type, native) = (object.get_type_ptr().cast(), self.native?);
-        let is_usual =
-            own_type == self.tensor_type.as_ptr() || own_type == self.parameter_type.as_ptr();
-        (is_usual && loans.is_eager(|| native.is_eager())).then_some(())?;
-        let find = || Objects::find(object.py(), native).ok().flatten();
-        // SAFETY: the object is a tensor, and the caller vouches for its life.
-        unsafe { self.objects.get_or_init(object.py(), find).as_ref()?.plain(object) }
-            .filter(|plain| !native.tracks(&plain.tensor))
+        let native = self.native.filter(|native| loans.is_eager(|| native.is_eager()))?;
+        // SAFETY: the caller vouches for the object.
+        unsafe { self.dense(object) }.filter(|plain| !native.tracks(&plain.tensor))
     }
 
     /// The quick way to read a tensor, which serves nearly all.
