@@ -41,7 +41,8 @@ def copy(case: Case, x: torch.Tensor) -> Spellings:
     back = [dim for dim, stride in enumerate(case.keys.get("strides", [])) if stride < 0]
     array, target = np.flip(as_numpy(x), tuple(back)), as_numpy(out)
     if back:
-        calls = Spellings(partial(laneops.copy, array, out=target), [partial(x.flip, back)])
+        ours = partial(laneops.copy, array, out=target)
+        calls = Spellings(ours, [lambda: x.flip(back).contiguous()])
     else:
         calls = Spellings(partial(laneops.copy, x, out=out), [copy_into(out, out, x)])
     wide = x.expand(out.shape)
@@ -59,6 +60,9 @@ def copy(case: Case, x: torch.Tensor) -> Spellings:
     if is_image and (code := COLOR_CODES.get((x.stride(1), *back))) is not None:
         pixels = as_numpy(x.as_strided((*x.shape[:2], x.stride(1)), x.stride()))
         calls.opencv = [then(out, cv2.cvtColor, pixels, code, target)]
+    elif is_image and back == [0] and x.transpose(0, 1).is_contiguous():
+        upright = as_numpy(x.transpose(0, 1))
+        calls.opencv = [then(out, cv2.rotate, upright, cv2.ROTATE_90_COUNTERCLOCKWISE, target)]
     return calls
 
 

@@ -71,4 +71,6 @@ def like_pytorch(case: Case, x: Any) -> Spellings:
         calls.allocating[1].append(call)
     if name == "flip" and x.dim() == 3 and x.dtype == torch.uint8 and rest in ([[0]], [[1]]):
         calls.opencv = [then(out, cv2.flip, array, rest[0][0], convert(out))]
+    if name == "cat" and rest == [-1] and all(part.shape[2:] == (1,) for part in x):
+        calls.opencv = [then(out, cv2.merge, array, convert(out))]
     return calls
