@@ -30,8 +30,9 @@ pub fn race<E>(
     mut call: impl FnMut(usize) -> Result<(), E>,
 ) -> Result<Vec<Samples>, E> {
     let mut all = vec![Samples::default(); contestants];
-    for _ in 0..rounds {
-        for (contestant, samples) in all.iter_mut().enumerate() {
+    for round in 0..rounds {
+        for contestant in order(contestants, round) {
+            let samples = &mut all[contestant];
             let (start, mut calls) = (Instant::now(), 0);
             while start.elapsed() < turn / 2 {
                 call(contestant)?;
@@ -50,9 +51,41 @@ pub fn race<E>(
     Ok(all)
 }
 
+/// The order of one round's turns. What a contestant leaves in the cache can slow the next by a
+/// sixth, so each follows each other in some round. This is a Williams design: it steps out from
+/// the first to either side in turn, and backwards in every other round.
+fn order(contestants: usize, round: usize) -> impl Iterator<Item = usize> {
+    (0..contestants).map(move |turn| {
+        let turn = if round.is_multiple_of(2) { turn } else { contestants - 1 - turn };
+        let step = if turn.is_multiple_of(2) { contestants - turn / 2 } else { turn.div_ceil(2) };
+        (round / 2 + step) % contestants
+    })
+}
+
 /// The geometric mean.
 pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) =
         values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value.ln(), count + 1.0));
     (sum / count).exp()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::order;
+
+    #[test]
+    fn each_contestant_follows_each_other_equally_often() {
+        for count in 1..12 {
+            let mut followed = vec![vec![0; count]; count];
+            for round in 0..2 * count {
+                let mut turns: Vec<_> = order(count, round).collect();
+                turns.windows(2).for_each(|pair| followed[pair[1]][pair[0]] += 1);
+                turns.sort();
+                assert!(turns.into_iter().eq(0..count));
+            }
+            for (one, others) in followed.into_iter().enumerate() {
+                assert!(others.into_iter().eq((0..count).map(|other| 2 * i32::from(other != one))));
+            }
+        }
+    }
 }
