@@ -152,6 +152,18 @@ impl Simd for Avx512 {
         unsafe { with_avx512(kernel) }
     }
 
+    // Zen 5 reads its last-level cache up to a tenth faster with two loads for each line.
+    #[inline(always)]
+    fn load_cold(self, bytes: &[u8]) -> V {
+        #[repr(C, packed)]
+        struct Unaligned(__m256i);
+        let (low, high) = bytes[..64].split_at(32);
+        // SAFETY: these are 32 bytes of the slice, which need no alignment. The read is volatile
+        // only so that the compiler does not make one load of the two.
+        let Unaligned(low) = unsafe { low.as_ptr().cast::<Unaligned>().read_volatile() };
+        self.join(low, self.narrow().load(high))
+    }
+
     #[inline(always)]
     fn load_first(self, bytes: &[u8]) -> V {
         // SAFETY: the mask names bytes of the slice only, and the others are not touched.

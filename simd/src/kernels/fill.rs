@@ -112,15 +112,20 @@ fn fill_ends<const W: usize>(out: &mut Out, pattern: u64) {
 #[inline(always)]
 fn fill_long<S: Simd>(s: S, out: &mut Out, pattern: u64) {
     const STEP: usize = 4 * CACHE_LINE;
+    const CACHED_RUN: usize = 1 << 20;
     let (head, tail) = (bytes_to_align(out.as_ptr(), S::BYTES), out.len() - S::BYTES);
     s.store(s.splat(pattern), out);
     s.store(s.splat(pattern), &mut out[tail..]);
     // The first aligned vector may start in the middle of an element.
     let v = s.splat(pattern.rotate_right(8 * head as u32));
     let whole = (out.len() - head) / STEP * STEP;
+    // With stores of whole lines, a prefetch only gets in the way of a run that may be cached.
+    let prefetches = S::BYTES < CACHE_LINE || whole > CACHED_RUN;
     let (lines, rest) = out[head..].split_at(whole);
     for lines in lines.chunks_exact(STEP) {
-        prefetch_output(s, lines);
+        if prefetches {
+            prefetch_output(s, lines);
+        }
         fill_vectors(s, lines, v);
     }
     fill_vectors(s, rest, v);

@@ -155,7 +155,11 @@ fn vectors_of_rows<S: Simd, const W: usize, const N: usize, const UNROLL: usize>
         let at = index * S::BYTES;
         s.store_interleaved::<W, N>(
             stores,
-            vectors!(s, |i| s.load(&rows.get(i)[at..])),
+            vectors!(s, |i| if N == 2 {
+                s.load_cold(&rows.get(i)[at..])
+            } else {
+                s.load(&rows.get(i)[at..])
+            }),
             &mut out[N * at..],
         );
     }

@@ -173,7 +173,7 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
             s.prefetch(lines.as_ptr(), ahead + line);
         }
         for at in (0..STEP).step_by(S::BYTES) {
-            s.store(s.load(&bytes[at..]), &mut lines[at..]);
+            s.store(s.load_cold(&bytes[at..]), &mut lines[at..]);
         }
     }
     if !(out.len() - head).is_multiple_of(STEP) {

@@ -51,7 +51,11 @@ pub(crate) fn load_apart<S: Simd, const W: usize, const N: usize>(
 ) -> [S::Vector; N] {
     let bytes = &bytes[..N * S::BYTES];
     let mut spans: [_; N] = if const { S::PERMUTES } {
-        vectors!(s, |i| s.load(&bytes[i * S::BYTES..]))
+        vectors!(s, |i| if N == 2 {
+            s.load_cold(&bytes[i * S::BYTES..])
+        } else {
+            s.load(&bytes[i * S::BYTES..])
+        })
     } else {
         vectors!(s, |i| s.load_blocks(|block| &bytes[(block * N + i) * BLOCK..]))
     };

@@ -206,6 +206,12 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         self.select_lanes(4, self.compare_floats(4, Relation::Less, b, a), a, b)
     }
 
+    /// Like [`load`](Self::load), for a loop that waits for memory beyond the core's own caches.
+    #[inline(always)]
+    fn load_cold(self, bytes: &[u8]) -> Self::Vector {
+        self.load(bytes)
+    }
+
     /// Loads all of `bytes`, which are at most a vector, and zeros after them.
     #[inline(always)]
     fn load_first(self, bytes: &[u8]) -> Self::Vector {

@@ -33,7 +33,7 @@ fn narrow<S: Simd>(s: S, _: Number, to: Number, map: Map<'_>) {
         #[inline(always)]
         |[x], stores, out| {
             prefetch(s, x.as_ptr().wrapping_add(s.lead(FURTHER_AHEAD)), 8 * S::BYTES);
-            let x: [_; 8] = vectors!(s, |i| s.load(&x[i * S::BYTES..]));
+            let x: [_; 8] = vectors!(s, |i| s.load_cold(&x[i * S::BYTES..]));
             let y = if to.is_float() {
                 with_quiet_nans(s, vectors!(s, |i| s.f64_to_f32(x[2 * i], x[2 * i + 1])))
             } else {

@@ -4,7 +4,7 @@ use super::each_group;
 use super::order::Order;
 use crate::kernels::fill::fill_run;
 use crate::kernels::runs::{copy_run, stream_run};
-use crate::kernels::{prefetch_output, width};
+use crate::kernels::{prefetch, prefetch_output, width};
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{CACHE_LINE, Map, Number, Out, Ranges, Relation, Stores, Width, flushes_subnormals};
 
@@ -215,6 +215,8 @@ pub(super) fn select<S: Simd, const W: usize>(s: S, mut map: Map<'_>) {
             s.fence(map.stores);
         });
     }
+    // The hardware is slow to follow this many streams of whole cache lines.
+    let prefetches = S::BYTES == CACHE_LINE && !a.broadcast && !b.broadcast;
     vectorize!(
         s,
         each_group::<S, _, W>(
@@ -225,6 +227,10 @@ pub(super) fn select<S: Simd, const W: usize>(s: S, mut map: Map<'_>) {
             |[condition, a, b], stores, out| {
                 if stores == Stores::Cached {
                     prefetch_output(s, out);
+                }
+                if prefetches {
+                    prefetch(s, a.as_ptr(), W * S::BYTES);
+                    prefetch(s, b.as_ptr(), W * S::BYTES);
                 }
                 let chosen: [_; W] = vectors!(s, |i| {
                     let condition = &condition[i * S::BYTES / W..];

@@ -44,7 +44,7 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
 }
 
 /// Writes each tile as soon as it is read. If a vector is a line, the tile must fit the registers,
-/// and is one further down and across than the one before it.
+/// and is one further down than the one before it, and as a rule one further across.
 fn single_tiles<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
     s: S,
     transfer: Transfer<'_>,
@@ -53,16 +53,28 @@ fn single_tiles<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
 ) {
     vectorize!(s, {
         let (side, per_line) = (CACHE_LINE / W, CACHE_LINE / S::BYTES);
-        // A diagonal stays within this many rows of tiles, and wraps round from the last to the first.
-        let band = if per_line == 1 { 8 } else { 1 };
+        // Where runs do not start on cache lines, a tile shares lines with the one below it. Going
+        // straight down finds those still cached, unless the rows evict each other.
+        let goes_down =
+            per_line == 1 && columns[1] % CACHE_LINE as isize != 0 && rows[1] % 2048 != 0;
+        // A walk stays within this many rows of tiles, and wraps round from the last to the first.
+        let band = match per_line {
+            1 if goes_down => 32,
+            1 => 8,
+            _ => 1,
+        };
         // By a row's vector, then by a group of `L` rows, then by the column within a block.
         let mut squares = [[[s.splat(0); L]; LINE_BLOCKS]; 2];
         let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
         each_position!(transfer, reads, writes, |source, target| {
             for top in (0..rows.len()).step_by(band * side) {
                 let bottom = rows.len().min(top + band * side);
-                for mut next_row in (top..bottom).step_by(side) {
-                    for next_column in (0..columns.len()).step_by(side) {
+                let (down, across) = ((bottom - top).div_ceil(side), columns.len().div_ceil(side));
+                let (walks, tiles) = if goes_down { (across, down) } else { (down, across) };
+                for start in (0..walks).map(|walk| walk * side) {
+                    let mut next_row = if goes_down { top } else { top + start };
+                    for tile in 0..tiles {
+                        let next_column = if goes_down { start } else { tile * side };
                         let row = next_row.min(rows.len() - side);
                         let column = next_column.min(columns.len() - side);
                         let rows = source.part(row, side);

@@ -2,8 +2,8 @@
 //!
 //! A large transpose goes in [tiles of whole cache lines](lines). Where a line is two vectors, such
 //! a tile does not fit the registers. A plain matrix whose rows do not evict each other goes in
-//! narrower bands instead, which do fit, and need no lists of offsets. So does one whose rows do not
-//! start on cache lines.
+//! narrower bands instead, which do fit, and need no lists of offsets. With wider vectors, so does
+//! one that is large, or has narrow elements, or whose rows do not start on cache lines.
 //!
 //! A smaller transpose goes in squares of `L`, one to each block of a vector. Where a line is two
 //! vectors, so do bytes whose written runs do not start on cache lines.
@@ -67,10 +67,13 @@ fn suits_bands<S: Simd, const W: usize>(
         // A band of bytes does not fit the registers either.
         return W > 1;
     }
-    let start = transfer.source.pointers().start.addr().wrapping_add(transfer.nest.source);
+    let source = transfer.source.pointers();
+    let start = source.start.addr().wrapping_add(transfer.nest.source);
     let splits_lines = !(start | rows[1] as usize).is_multiple_of(CACHE_LINE);
+    // Beyond the core's own caches, the speed of a diagonal depends on where its pages lie.
+    let is_large = source.end.addr() - source.start.addr() > 1 << 20;
     // Bands go across, which does not suit many runs that are a power of two apart.
-    (W == 1 || splits_lines) && (columns[1] % 1024 != 0 || columns.len() < 32)
+    (W <= 2 || splits_lines || is_large) && (columns[1] % 1024 != 0 || columns.len() < 32)
 }
 
 /// Whether the first-level cache can hold a line of each of `count` rows that are `step` apart.
