@@ -29,6 +29,9 @@ macro_rules! with_body {
                 P = 1usize << $run.ilog2(),
                 [1, 2, 4, 8, 16, 32, 64, 128],
                 match $run {
+                    _ if const { S::BLOCKS > 2 && P < S::BYTES } => {
+                        unreachable!("narrower vectors take these")
+                    }
                     P => vectorize!(
                         $s,
                         $each!(P, |bytes, out| copy_ends::<S, P>($s, bytes, out, false))
@@ -44,6 +47,9 @@ macro_rules! with_body {
 }
 
 pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
+    if const { S::BLOCKS > 2 } && run < S::BYTES {
+        return copy_runs(s.narrow(), transfer, run);
+    }
     macro_rules! each_run {
         ($run:expr, |$bytes:ident, $out:ident| $body:expr) => {
             each_position!(
@@ -82,6 +88,9 @@ pub(super) fn gather<S: Simd>(
 ) {
     /// The hardware cannot guess which run is next, so the one this many further on is prefetched.
     const AHEAD: usize = 4;
+    if const { S::BLOCKS > 2 } && run < S::BYTES {
+        return gather(s.narrow(), transfer, offsets, step, run);
+    }
     macro_rules! each_run {
         ($run:expr, |$bytes:ident, $out:ident| $body:expr) => {{
             let places = Strided { len: offsets.len(), step };
