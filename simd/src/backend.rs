@@ -63,8 +63,8 @@ pub trait Kernels: Sync {
     /// At each position, copies `run` bytes.
     fn copy_runs(&self, transfer: Transfer<'_>, run: usize);
 
-    /// Fills `out` with rows, each of which is the next run of every one of the `pieces` in turn.
-    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out);
+    /// At every `step` bytes of `out`, writes the next run of each of the `pieces` in turn.
+    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize);
 
     /// At each position, copies the `run` bytes at each of the `offsets` in the source to places
     /// that are `step` apart in the target.

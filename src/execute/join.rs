@@ -45,11 +45,11 @@ impl Part<'_> {
         }
     }
 
-    /// Does nothing unless the output takes at least a vector from each of the `planes`, which
-    /// become its columns. They and the output are contiguous.
-    fn stack<'x>(&mut self, planes: impl Iterator<Item = Input<'x>>) -> Option<()> {
+    /// Gives up unless the output takes at least a vector from each of the `planes`, which become
+    /// its columns along `dim`. They and the output are contiguous.
+    fn stack<'x>(&mut self, planes: impl Iterator<Item = Input<'x>>, dim: usize) -> Option<()> {
         let (layout, column) = (self.out.layout, |_| Span { from: 0, to: 0, len: 1 });
-        let len = Some(layout.bytes() / layout.sizes.last()?).filter(|&len| len >= MAX_VECTOR)?;
+        let len = Some(layout.bytes() / layout.sizes[dim]).filter(|&len| len >= MAX_VECTOR)?;
         let rows =
             planes.map(|x| Some(x.source.bytes(self.loops(Some(x.layout), column)?.source, len)));
         let rows: ArrayVec<_, MAX_CHANNELS> = rows.collect::<Option<_>>()?;
@@ -59,38 +59,43 @@ impl Part<'_> {
         Some(())
     }
 
-    /// Does nothing unless the output has no gaps, and each piece is one run of each of its rows.
+    /// Gives up unless the output has no gaps, and each piece is one run of each of its rows, which
+    /// are as long as those of the `whole`.
     fn copy_row_by_row<'x>(
         &mut self,
-        pieces: impl Iterator<Item = (Input<'x>, Span)> + Clone,
-        dim: usize,
+        pieces: impl Iterator<Item = (Input<'x>, Span)>,
+        whole: Rows,
     ) -> Option<()> {
-        let (layout, len) = (self.out.layout, self.out.layout.sizes[dim]);
-        let size = usize::try_from(layout.step(dim)).ok().filter(|&size| size > 0)?;
-        let pieces = pieces.filter(|(_, span)| span.len > 0);
-        let rows = Rows {
-            count: layout.bytes() / (len * size),
-            len,
-            size,
-            pieces: pieces.clone().count(),
-        };
-        (rows.go_in_order() && layout.origin == 0 && layout.is_dense()).then_some(())?;
-        let mut runs = ArrayVec::<_, MAX_JOINED>::new();
+        let (layout, row_bytes) = (self.out.layout, whole.len * whole.size);
+        (layout.origin == 0 && layout.is_dense()).then_some(())?;
+        let (mut batch, mut start) = (ArrayVec::<_, MAX_JOINED>::new(), 0);
         for (x, span) in pieces {
-            let mut nest = self.loops(Some(x.layout), |_| span)?;
-            nest.sort_by(target_step);
-            let len = nest.take_run(layout.dtype.size());
-            (len == span.len * size && nest.axes().len() == 1).then_some(())?;
-            runs.push(JoinedRuns {
-                source: x.source,
-                start: nest.source,
-                step: nest.axis(0).source,
-                len,
-            });
+            batch.push(self.runs(x, span, whole)?);
+            let end = (span.to + span.len) * whole.size;
+            if batch.is_full() || end == row_bytes {
+                self.engine.note("join", Stores::Cached, &whole);
+                let out = self.out.target.bytes(start, layout.bytes() - start);
+                self.engine.kernels.join(&batch, out, row_bytes);
+                batch.clear();
+                start = end;
+            }
         }
-        self.engine.note("join", Stores::Cached, &rows);
-        self.engine.kernels.join(&runs, self.out.target.bytes(0, layout.bytes()));
         Some(())
+    }
+
+    /// The piece of `x` as one run for each row, if those are evenly spaced.
+    #[inline(always)]
+    fn runs<'x>(&self, x: Input<'x>, span: Span, whole: Rows) -> Option<JoinedRuns<'x>> {
+        let (layout, len) = (self.out.layout, span.len * whole.size);
+        let is_whole = layout.bytes() == whole.count * whole.len * whole.size;
+        if is_whole && layout.contiguous && x.layout.contiguous {
+            return Some(JoinedRuns { source: x.source, start: 0, step: len as isize, len });
+        }
+        let mut nest = self.loops(Some(x.layout), |_| span)?;
+        nest.sort_by(target_step);
+        let fits = nest.take_run(layout.dtype.size()) == len && nest.axes().len() <= 1;
+        let (start, step) = (nest.source, nest.axis(0).source);
+        fits.then_some(JoinedRuns { source: x.source, start, step, len })
     }
 
     /// Sets a piece like that of [`copy`](Self::copy) to the low bytes of `element`.
@@ -127,30 +132,40 @@ pub(crate) fn cat<'x>(
     dim: usize,
     mut out: Output<'_>,
 ) {
-    let (layout, count) = (out.layout, inputs.clone().count());
-    // The kernel for these does not stream.
-    let are_planes = dim + 1 == layout.sizes.len()
-        && (2..=MAX_CHANNELS).contains(&count)
-        && inputs.clone().all(|x| x.layout.contiguous && x.layout.sizes[dim] == 1)
-        && layout.contiguous
-        && engine.capabilities.window_bytes > 0
-        && engine.stores(layout.bytes(), engine.profile.streaming_copy_bytes) == Stores::Cached;
+    let (layout, inputs) = (out.layout, inputs.filter(|x| x.layout.numel > 0));
+    let (count, are_contiguous) = (inputs.clone())
+        .fold((0, layout.contiguous), |(count, all), x| (count + 1, all && x.layout.contiguous));
+    if count == 0 {
+        return;
+    }
     let pieces = inputs.clone().scan(0, |next, x| {
         let len = x.layout.sizes[dim];
         Some((x, Span { from: 0, to: std::mem::replace(next, *next + len), len }))
     });
-    let in_order = |part: &mut Part<'_>| match are_planes {
-        true => part.stack(inputs.clone()),
-        false => part.copy_row_by_row(pieces.clone(), dim),
+    let (bytes, len) = (layout.bytes(), layout.sizes[dim]);
+    let rows = (usize::try_from(layout.step(dim)).ok().filter(|&size| size > 0)).map(|size| Rows {
+        count: bytes / (len * size),
+        len,
+        size,
+        pieces: count,
+    });
+    // The kernels that write in order do not stream.
+    let is_cached = engine.stores(bytes, engine.profile.streaming_copy_bytes) == Stores::Cached;
+    let is_serial = engine.threads.team(bytes, engine.profile.parallel_copy_bytes).is_none();
+    let are_stacked = is_cached
+        && are_contiguous
+        && rows.is_some_and(|rows| rows.are_stacked(layout.dtype.size(), engine.capabilities));
+    let rows = rows.filter(|rows| rows.go_in_order(is_cached && is_serial));
+    let in_order = |part: &mut Part<'_>| {
+        (are_stacked.then(|| part.stack(inputs.clone(), dim)).flatten())
+            .or_else(|| part.copy_row_by_row(pieces.clone(), rows?))
     };
     // An output that is written in order is cut only to share it between threads.
-    let is_serial =
-        engine.threads.team(layout.bytes(), engine.profile.parallel_copy_bytes).is_none();
     let whole = &mut Part { engine, out: out.reborrow(), joined: 1 << dim, first: &[0; MAX_RANK] };
     if is_serial && in_order(whole).is_some() {
         return;
     }
-    join(engine, out, 1 << dim, (!are_planes).then_some(count), &|part| {
+    join(engine, out, 1 << dim, (!are_stacked).then_some(count), &|part| {
         if is_serial || in_order(part).is_none() {
             pieces.clone().for_each(|(x, span)| part.copy(x, |_| span));
         }

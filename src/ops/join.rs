@@ -76,7 +76,7 @@ fn cat_into<'a>(
         let (mut sizes, mut total) = (first.sizes, 0usize);
         for (index, x) in all.clone().enumerate() {
             check_same_dtype(first.dtype, x.layout.dtype, "tensors")?;
-            let own = x.layout.sizes;
+            let own = &x.layout.sizes;
             let fits = own.len() == sizes.len()
                 && (0..own.len()).all(|dim| dim == joined || own[dim] == sizes[dim]);
             ensure!(

@@ -2,9 +2,9 @@
 //!
 //! The usual way is one piece after another, each as a strided copy.
 
-use laneops_simd::Capabilities;
+use laneops_simd::{Capabilities, MAX_CHANNELS};
 
-/// The most pieces that are written row by row.
+/// The most pieces that one pass over the rows writes.
 pub(crate) const MAX_JOINED: usize = 8;
 
 /// In a row of up to this many bytes, the cache lines that pieces share are a cost to reckon with.
@@ -20,6 +20,14 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
+    /// Whether each piece is one column of `element` bytes, of few enough to interleave as they are.
+    /// No piece is empty.
+    pub(crate) fn are_stacked(self, element: usize, capabilities: Capabilities) -> bool {
+        capabilities.window_bytes > 0
+            && (self.len, self.size) == (self.pieces, element)
+            && (2..=MAX_CHANNELS).contains(&self.pieces)
+    }
+
     /// Whether to put each column in a plane of its own first, and then interleave the planes. That
     /// takes two passes of whole vectors, in place of a load and a store for each piece of each row.
     pub(crate) fn go_by_planes(self, capabilities: Capabilities) -> bool {
@@ -36,13 +44,20 @@ impl Rows {
             && self.len * self.size <= SHORT_PIECE * self.pieces
     }
 
-    /// Whether to finish each row before the next. That writes memory in order, but its loop must
-    /// look at the length of every run.
-    pub(crate) fn go_in_order(self) -> bool {
+    /// Whether to finish each row before the next. That writes memory in order and needs no plan for
+    /// each piece, but its loop must look at the length of every run. It neither streams nor starts
+    /// threads, and an output that `is_small` needs neither.
+    pub(crate) fn go_in_order(self, is_small: bool) -> bool {
         /// The fewest bytes that a piece has in a row, on average.
         const LONG_PIECE: usize = 256;
-        self.count > 1
-            && (2..=MAX_JOINED).contains(&self.pieces)
-            && (LONG_PIECE * self.pieces..=SHORT_ROW).contains(&(self.len * self.size))
+        /// Looking at this many lengths costs less than finding a piece's plan.
+        const FEW_ROWS: usize = 16;
+        let row_bytes = self.len * self.size;
+        let has_long_pieces =
+            (2..=MAX_JOINED).contains(&self.pieces) && row_bytes >= LONG_PIECE * self.pieces;
+        match is_small {
+            true => self.count <= FEW_ROWS || has_long_pieces,
+            false => self.count > 1 && has_long_pieces && row_bytes <= SHORT_ROW,
+        }
     }
 }

@@ -33,6 +33,11 @@ const LONG_ROW: usize = 4 * MAX_VECTOR;
 const CONSTANT_ROW: usize = 4 * CONSTANT_TILE;
 const CONSTANT_TILE: usize = 2048;
 
+/// Staging a row of fewer bytes costs less than starting a row in a kernel, if it is repeated this
+/// often.
+const REPEATED_BYTES: usize = 3 * MAX_VECTOR;
+const FEWEST_REPEATS: usize = 16;
+
 /// One loop: its iterations, and then the step of each operand in bytes.
 pub(crate) type Loop = [isize; 1 + OPERANDS];
 pub(crate) type Loops = ArrayVec<Loop, MAX_AXES>;
@@ -144,7 +149,10 @@ impl MapPlan {
         {
             let joined = access_of(row_loops + 1);
             let is_cheap = |i: usize| match joined[i] {
-                Access::Staged if step(next, i) == 0 => row * len(next) >= CONSTANT_ROW,
+                Access::Staged if step(next, i) == 0 => {
+                    row * len(next) >= CONSTANT_ROW
+                        || row * sizes[i] < REPEATED_BYTES && len(next) >= FEWEST_REPEATS
+                }
                 _ => joined[i] == access[i],
             };
             if !(0..OPERANDS).all(is_cheap) {

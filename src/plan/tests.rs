@@ -226,14 +226,15 @@ fn tiles_that_stage_the_same_bytes_share_a_kernel_call() {
 }
 
 #[test]
-fn a_mask_of_keys_is_staged_only_for_very_many_rows() {
+fn a_mask_of_keys_is_staged_only_for_many_short_rows() {
     let plan = |keys: isize, rows| {
         let loops = [[keys, 1, 0, 4, 4], [rows, 0, 0, 4 * keys, 4 * keys]];
         let plan = MapPlan::new(&loops, PLAIN_MAP);
         (plan.access[0], plan.tiles_at_once)
     };
     assert_eq!(plan(50, 600), (Access::Staged, 15));
-    assert_eq!([plan(50, 100), plan(300, 600)], [(Access::Adjacent, 1); 2]);
+    assert_eq!(plan(50, 16), (Access::Staged, 1));
+    assert_eq!([plan(50, 15), plan(200, 30), plan(300, 600)], [(Access::Adjacent, 1); 3]);
 }
 
 #[test]
@@ -444,8 +445,15 @@ fn only_many_rows_of_short_pieces_are_joined_by_planes() {
 }
 
 #[test]
-fn only_short_rows_of_a_few_long_pieces_are_joined_in_order() {
-    let rows = |len, pieces| join::Rows { count: 90, len, size: 4, pieces }.go_in_order();
+fn a_small_join_of_few_rows_or_of_long_pieces_goes_in_order() {
+    let rows = |count, len, pieces| join::Rows { count, len, size: 4, pieces }.go_in_order(true);
+    assert_eq!([1, 16, 17].map(|count| rows(count, 100, 100)), [true, true, false]);
+    assert_eq!([127, 128, 5000].map(|len| rows(90, len, 2)), [false, true, true]);
+}
+
+#[test]
+fn a_large_join_goes_in_order_only_with_short_rows_of_a_few_long_pieces() {
+    let rows = |len, pieces| join::Rows { count: 90, len, size: 4, pieces }.go_in_order(false);
     assert_eq!([127, 128, 1024, 1025].map(|len| rows(len, 2)), [false, true, true, false]);
     assert_eq!([1, 8, 9].map(|pieces| rows(1000, pieces)), [false, true, false]);
 }

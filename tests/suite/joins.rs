@@ -209,6 +209,22 @@ fn rows_of_a_few_long_pieces() {
     }
 }
 
+/// These go row by row too, a few pieces at a time. A strided piece may come after some are written.
+#[test]
+fn a_few_rows_of_many_pieces() {
+    let lens = Vec::from_iter((0..20).map(|piece| piece * piece % 70));
+    for (rows, layout) in [1, 3, 16].into_iter().flat_map(|n| Arrangement::GUARDED.map(|l| (n, l)))
+    {
+        let parts = parts(layout, DType::F16, (&[rows], &lens, &[2]));
+        let mut views = Vec::from_iter(parts.iter().map(Placed::view));
+        for count in [8, 9, 10, 17, 20] {
+            assert_described(&layout, None, |c, out| laneops::cat_out(c, &views[..count], 1, out));
+        }
+        views[13] = views[13].clone().slice(2, ..1).unwrap().expand(&[rows, lens[13], 2]).unwrap();
+        assert_described(&layout, None, |c, out| laneops::cat_out(c, &views, 1, out));
+    }
+}
+
 /// Work is done in batches, and the last must be neither skipped nor begun in vain.
 #[test]
 fn lengths_that_are_whole_batches() {

@@ -110,12 +110,33 @@ fn every_stretch_of_a_gathered_row() {
 /// The mask is staged once for the whole tiles of each item, and again for what is left.
 #[test]
 fn a_short_mask_over_many_rows() {
-    for (dtype, keys) in WIDTHS.into_iter().zip([3, 77, 50, 197]) {
-        let x = DENSE.input(dtype, &[2, 9001 / keys, keys], Noise::next);
+    let cases = WIDTHS.into_iter().zip([3, 77, 50, 197]);
+    for ((dtype, keys), len) in cases.flat_map(|case| [(case, 1500), (case, 9001)]) {
+        let x = DENSE.input(dtype, &[2, len / keys, keys], Noise::next);
         let mask = DENSE.input(DType::Bool, &[2, 1, keys], |noise| noise.below(2) as u64);
         assert_described(&DENSE, None, |context, out| {
             laneops::masked_fill_out(context, &x.view(), &mask.view(), 7, out)
         });
+    }
+}
+
+/// Rows with the same condition are moved as one, unless there are gaps between them.
+#[test]
+fn one_condition_for_each_row() {
+    for (dtype, len) in WIDTHS.into_iter().zip([300, 1100, 64, 37]) {
+        let mut rows = (0u64..).map(|row| row.isqrt() % 2 * (1 + row % 3));
+        let mask = DENSE.input(DType::Bool, &[40, 1], |_| rows.next().unwrap());
+        let (x, wider) = (
+            DENSE.input(dtype, &[40, len], Noise::next),
+            DENSE.input(dtype, &[40, len + 1], Noise::next),
+        );
+        let part = |rows, columns| wider.view().slice(0, rows)?.slice(1, columns);
+        for other in [part(0..40, 0..len), part(0..1, 0..len), part(0..40, 0..1), part(0..1, 0..1)]
+        {
+            assert_described(&DENSE, None, |context, out| {
+                laneops::where_out(context, &mask.view(), &x.view(), other.as_ref().unwrap(), out)
+            });
+        }
     }
 }
 
@@ -205,12 +226,14 @@ fn max_pooling_with_a_lone_nan_or_none() {
 #[test]
 fn every_height_of_a_transpose() {
     for dtype in WIDTHS {
-        for run_bytes in [16, 24, 32, 56, 64, 200, 256, 1048] {
-            let (rows, columns) = (run_bytes / dtype.size(), 35);
-            let x = DENSE.input(dtype, &[2, rows, columns], Noise::next);
-            assert_equivalent(&DENSE, dtype, &[2, columns, rows], |context, out| {
-                laneops::permute_copy_out(context, &x.view(), &[0, 2, 1], out)
-            });
+        for run_bytes in [16, 24, 32, 40, 56, 64, 72, 120, 200, 256, 1048] {
+            for columns in [11, 35] {
+                let rows = run_bytes / dtype.size();
+                let x = DENSE.input(dtype, &[2, rows, columns], Noise::next);
+                assert_equivalent(&DENSE, dtype, &[2, columns, rows], |context, out| {
+                    laneops::permute_copy_out(context, &x.view(), &[0, 2, 1], out)
+                });
+            }
         }
     }
 }

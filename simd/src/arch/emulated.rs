@@ -357,7 +357,7 @@ mod tests {
                 s.load_first(&bytes[0][..seed as usize % (S::BYTES + 1)]),
                 s.load_first(&s.to_bytes(packed)[..kept])
             ],
-            [s.load_blocks(|block| &bytes[block][3..])],
+            [s.load_blocks(|block| &bytes[block][3..]), s.load_cold(&bytes.as_flattened()[3..])],
             s.transpose_blocks([a, b, c, d]), s.unzip(4, a, b), s.unzip(8, a, b),
             s.f32_to_f64(quiet(a)),
             [s.round_to_bf16(quiet(a), quiet(b)), s.splat(s.has_nan([a, b, c, d]).into())],

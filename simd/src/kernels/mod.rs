@@ -72,8 +72,8 @@ impl<S: Simd> Kernels for S {
         runs::copy_runs(*self, transfer, run);
     }
 
-    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out) {
-        runs::join(*self, pieces, out);
+    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize) {
+        runs::join(*self, pieces, out, step);
     }
 
     fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize) {

@@ -13,7 +13,7 @@ const STREAMED_RUN: usize = 1024;
 
 /// Runs `each!` with the loop body that suits runs of `run` bytes.
 macro_rules! with_body {
-    ($s:ident, $run:ident, $stores:expr, $whole_lines:expr, $each:ident) => {
+    ($s:ident, $run:ident, $stores:expr, $whole_lines:expr, $in_order:expr, $each:ident) => {
         if const { S::STREAMS }
             && ($whole_lines || $stores == Stores::Streaming && $run >= STREAMED_RUN)
         {
@@ -34,11 +34,13 @@ macro_rules! with_body {
                     }
                     P => vectorize!(
                         $s,
-                        $each!(P, |bytes, out| copy_ends::<S, P>($s, bytes, out, false))
+                        $each!(P, |bytes, out| copy_ends::<S, P>($s, bytes, out, false, $in_order))
                     ),
                     _ => vectorize!(
                         $s,
-                        $each!($run.max(P), |bytes, out| copy_ends::<S, P>($s, bytes, out, true))
+                        $each!($run.max(P), |bytes, out| copy_ends::<S, P>(
+                            $s, bytes, out, true, $in_order
+                        ))
                     ),
                 }
             )
@@ -63,18 +65,20 @@ pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
             )
         };
     }
-    with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[], run), each_run);
+    with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[], run), true, each_run);
 }
 
-pub(super) fn join<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out) {
+pub(super) fn join<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out, row_step: usize) {
     vectorize!(s, {
-        let row_bytes = pieces.iter().map(|piece| piece.len).sum();
-        for (row, mut rest) in (0..).zip(out.chunks_exact(row_bytes)) {
+        let (mut row, mut at) = (0, 0);
+        while at < out.len() {
+            let mut rest = &mut out[at..];
             for &JoinedRuns { source, start, step, len } in pieces {
                 let out;
                 (out, rest) = rest.split_at(len);
                 copy_run(s, source.bytes(start.wrapping_add_signed(row * step), len), out);
             }
+            (row, at) = (row + 1, at + row_step);
         }
     });
 }
@@ -86,19 +90,20 @@ pub(super) fn gather<S: Simd>(
     step: isize,
     run: usize,
 ) {
-    /// The hardware cannot guess which run is next, so the one this many further on is prefetched.
-    const AHEAD: usize = 4;
     if const { S::BLOCKS > 2 } && run < S::BYTES {
         return gather(s.narrow(), transfer, offsets, step, run);
     }
+    // The hardware cannot guess which run is next, so the start of one further on is prefetched.
+    let ahead = (4 * PREFETCH_BYTES / run).clamp(4, 16);
     macro_rules! each_run {
         ($run:expr, |$bytes:ident, $out:ident| $body:expr) => {{
             let places = Strided { len: offsets.len(), step };
             each_position!(transfer, (offsets, $run), (places, $run), |source, target| {
                 for index in 0..offsets.len() {
-                    if $run >= CACHE_LINE && index + AHEAD < offsets.len() {
-                        s.prefetch(source.get(index + AHEAD).as_ptr(), 0);
-                        s.prefetch(source.get(index + AHEAD).as_ptr(), CACHE_LINE);
+                    if $run >= CACHE_LINE && index + ahead < offsets.len() {
+                        let later = source.get(index + ahead).as_ptr();
+                        s.prefetch(later, 0);
+                        s.prefetch(later, CACHE_LINE.min($run - 1));
                     }
                     let ($bytes, $out) = (source.get(index), target.get(index));
                     $body
@@ -106,7 +111,14 @@ pub(super) fn gather<S: Simd>(
             })
         }};
     }
-    with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[step], run), each_run);
+    with_body!(
+        s,
+        run,
+        transfer.stores,
+        transfer.streams_whole_lines(&[step], run),
+        false,
+        each_run
+    );
 }
 
 /// A piece is a load and a store or two, which no gather instruction beats. So every instruction set
@@ -155,10 +167,20 @@ pub(super) fn take(table: &[u8], run: usize, indices: &[u8], width: Width, out: 
     });
 }
 
+/// Copies the first `P` bytes, and with `both` the last `P`. The source is read `in_order` if what
+/// follows it will be wanted soon.
 #[inline(always)]
-fn copy_ends<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out, both: bool) {
+fn copy_ends<S: Simd, const P: usize>(
+    s: S,
+    bytes: &[u8],
+    out: &mut Out,
+    both: bool,
+    in_order: bool,
+) {
     if P >= BLOCK {
-        prefetch(s, bytes.as_ptr(), P);
+        if in_order {
+            prefetch(s, bytes.as_ptr(), P);
+        }
         prefetch(s, out.as_ptr(), P);
     }
     out[..P].copy_from(&bytes[..P]);

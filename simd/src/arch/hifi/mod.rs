@@ -56,8 +56,8 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
         self.run(|m| moves::copy_runs(m, transfer, run));
     }
 
-    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out) {
-        self.run(|m| moves::join(m, pieces, out));
+    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize) {
+        self.run(|m| moves::join(m, pieces, out, step));
     }
 
     fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize) {

@@ -50,9 +50,8 @@ pub(super) fn copy_runs(m: &Machine, transfer: Transfer<'_>, run: usize) {
     nest.for_each(|from, to| copy(m, source.bytes(from, run), target.bytes(to, run)));
 }
 
-pub(super) fn join(m: &Machine, pieces: &[JoinedRuns<'_>], out: &mut Out) {
-    for (row, out) in (0..).zip(out.chunks_exact(pieces.iter().map(|piece| piece.len).sum())) {
-        let mut at = 0;
+pub(super) fn join(m: &Machine, pieces: &[JoinedRuns<'_>], out: &mut Out, row_step: usize) {
+    for (row, mut at) in (0..).zip((0..out.len()).step_by(row_step)) {
         for &JoinedRuns { source, start, step, len } in pieces {
             copy(
                 m,

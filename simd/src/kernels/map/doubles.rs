@@ -18,7 +18,7 @@ pub(super) fn takes(from: Number, to: Number) -> bool {
 /// `to` is not a bool.
 pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     if from == Number::F64 {
-        specialized!(narrow(s, from, to, map): F64 F32, F64 I32);
+        specialized!(narrow(s, from, to, map): F64 F32, F64 I32, F64 I16, F64 U8);
     } else {
         specialized!(widen(s, from, to, map): F32 F64);
     }

@@ -1,7 +1,7 @@
 //! Makes masks, and selects by them. `W` is the size of an element that is not a bool.
 
-use super::each_group;
 use super::order::Order;
+use super::{STREAMED_ROW, each_group};
 use crate::kernels::fill::fill_run;
 use crate::kernels::runs::{copy_run, stream_run};
 use crate::kernels::{prefetch, prefetch_output, width};
@@ -197,24 +197,42 @@ pub(super) fn logical<S: Simd, const W: usize>(s: S, number: Number, either: boo
     });
 }
 
-pub(super) fn select<S: Simd, const W: usize>(s: S, mut map: Map<'_>) {
-    let [condition, a, b] = map.inputs;
-    if condition.broadcast {
-        // One condition picks a whole row, so the other need not be read.
-        return vectorize!(s, {
-            let streams = const { S::STREAMS } && map.stores == Stores::Streaming;
-            for row in 0..map.rows.len {
-                let chosen = if condition.get(row, 1, 1)[0] != 0 { &a } else { &b };
-                let (bytes, out) = (chosen.get(row, map.len, W), map.out(row, W));
-                match chosen.broadcast {
-                    true => fill_run(s, out, width::<W>().repeat(width::<W>().read(bytes))),
-                    false if streams && bytes.len() >= CACHE_LINE => stream_run(s, bytes, out),
-                    false => copy_run(s, bytes, out),
+/// Selects where one condition picks a whole row, so that the other need not be read.
+pub(super) fn select_rows<S: Simd>(s: S, width: Width, map: Map<'_>) {
+    let Map { inputs: [condition, a, b], mut target, start, rows, len, stores } = map;
+    let (size, row_bytes) = (width.bytes(), len * width.bytes());
+    let holds = |row: usize| condition.get(row, 1, 1)[0] != 0;
+    vectorize!(s, {
+        let mut row = 0;
+        while row < rows.len {
+            let (chosen, mut count) = (if holds(row) { &a } else { &b }, 1);
+            // Rows that continue each other, on both sides, are one run.
+            let next = if chosen.broadcast { 0 } else { row_bytes as isize };
+            if (chosen.step, rows.target) == (next, row_bytes as isize) {
+                while row + count < rows.len && holds(row + count) == holds(row) {
+                    count += 1;
                 }
             }
-            s.fence(map.stores);
-        });
-    }
+            let bytes = chosen.get(row, count * len, size);
+            let at = start.wrapping_add_signed(rows.target.wrapping_mul(row as isize));
+            let out = target.bytes(at, count * row_bytes);
+            let is_lines = (out.as_ptr().addr() | out.len()).is_multiple_of(CACHE_LINE);
+            let streams = const { S::STREAMS }
+                && stores == Stores::Streaming
+                && (is_lines || out.len() >= STREAMED_ROW);
+            match chosen.broadcast {
+                true => fill_run(s, out, width.repeat(width.read(bytes))),
+                false if streams => stream_run(s, bytes, out),
+                false => copy_run(s, bytes, out),
+            }
+            row += count;
+        }
+        s.fence(stores);
+    });
+}
+
+pub(super) fn select<S: Simd, const W: usize>(s: S, map: Map<'_>) {
+    let [_, a, b] = map.inputs;
     // The hardware is slow to follow this many streams of whole cache lines.
     let prefetches = S::BYTES == CACHE_LINE && !a.broadcast && !b.broadcast;
     vectorize!(

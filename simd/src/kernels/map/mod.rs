@@ -27,7 +27,11 @@ const MAX_GROUP_BYTES: usize = 8 * MAX_VECTOR;
 const STREAMED_ROW: usize = 4096;
 
 pub(super) fn map<S: Simd>(s: S, operation: &Elementwise, mut rows: Map<'_>) {
-    if !S::STREAMS || rows.stores == Stores::Cached {
+    if let Elementwise::Select(width) = *operation
+        && rows.inputs[0].broadcast
+    {
+        return masks::select_rows(s, width, rows);
+    } else if !S::STREAMS || rows.stores == Stores::Cached {
         return compute(s, operation, Map { stores: Stores::Cached, ..rows });
     }
     let ((sizes, out_size), len) = (operation.sizes(), rows.len);

@@ -5,7 +5,8 @@
 //! narrower bands instead, which do fit, and need no lists of offsets. With wider vectors, so does
 //! one that is large, or has narrow elements, or whose rows do not start on cache lines.
 //!
-//! A smaller transpose goes in squares of `L`, one to each block of a vector. Where a line is two
+//! A plain matrix of few columns goes in bands too, and one of few rows is a single band. Any other
+//! small transpose goes in squares of `L`, one to each block of a vector. Where a line is two
 //! vectors, so do bytes whose written runs do not start on cache lines.
 
 mod lines;
@@ -14,7 +15,7 @@ pub(super) mod rgb;
 use super::overlapping;
 use crate::memory::{Strided, UpTo};
 use crate::vector::interleave::transpose_in_blocks;
-use crate::vector::{Simd, each_position, vectorize, vectors};
+use crate::vector::{Simd, each_position, vectorize, vectors, with_const};
 use crate::{BLOCK, CACHE_LINE, Stores, Transfer};
 
 pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
@@ -25,8 +26,24 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
 ) {
     let shortest = rows.len().min(columns.len());
     assert!(shortest >= L, "a transpose smaller than a block");
-    if const { S::BLOCKS > 1 } && shortest * W >= CACHE_LINE {
-        if const { S::STREAMS } && transfer.streams_whole_lines(columns, rows.len() * W) {
+    let (run, narrow) = (rows.len() * W, <S::Narrow as Simd>::BYTES);
+    let streams = const { S::STREAMS } && transfer.streams_whole_lines(columns, run);
+    let (is_low, is_narrow) = (run < 2 * CACHE_LINE, columns.len() * W < CACHE_LINE);
+    if const { S::BLOCKS > 1 && W > 1 }
+        && run >= narrow
+        && (is_narrow || is_low && !streams)
+        && let Some(rows) = Strided::matching(rows)
+        && let Some(columns) = Strided::matching(columns)
+        && stays_cached(rows.step, if is_low { rows.len } else { CACHE_LINE / W })
+    {
+        match is_low {
+            true => with_const!(N = run.div_ceil(narrow), [1, 2, 3, 4], {
+                one_band::<_, W, L, N>(s.narrow(), transfer, rows, columns)
+            }),
+            false => bands::<_, W, L>(s.narrow(), transfer, rows, columns),
+        }
+    } else if const { S::BLOCKS > 1 } && shortest * W >= CACHE_LINE {
+        if streams {
             lines::transpose::<S, W, L>(s, transfer, rows, columns);
         } else if suits_bands::<S, W>(&transfer, rows, columns)
             && let Some(rows) = Strided::matching(rows)
@@ -46,10 +63,10 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
             let transfer = Transfer { stores: Stores::Cached, ..transfer };
             lines::transpose::<S, W, L>(s, transfer, rows, columns);
         }
-    } else if const { S::BLOCKS > 1 && W > 1 } && (rows.len() * W).is_multiple_of(CACHE_LINE) {
+    } else if const { S::BLOCKS > 1 && W > 1 } && run.is_multiple_of(CACHE_LINE) {
         // Runs a power of two apart evict each other, so a cache line is best written at once.
         block_tiles::<_, W, L, 2>(s.narrow(), transfer, rows, columns);
-    } else if rows.len() * W >= <S::Narrow as Simd>::BYTES {
+    } else if run >= narrow {
         block_tiles::<_, W, L, 1>(s.narrow(), transfer, rows, columns);
     } else if const { S::BLOCKS > 1 } {
         block_tiles::<_, W, L, 0>(s.narrow(), transfer, rows, columns);
@@ -119,6 +136,36 @@ fn bands<S: Simd, const W: usize, const L: usize>(
                         }
                     }
                 });
+            });
+        });
+    });
+}
+
+/// Like [`bands`], where one band takes every row, so that the output is written in order. A run is
+/// `N` vectors, the last of which may overlap the one before it.
+fn one_band<S: Simd, const W: usize, const L: usize, const N: usize>(
+    s: S,
+    transfer: Transfer<'_>,
+    rows: Strided,
+    columns: Strided,
+) {
+    vectorize!(s, {
+        let (height, last) = (S::BYTES / W, columns.len - L);
+        let reads = ((rows, UpTo { last, step: W }), BLOCK);
+        let writes = ((UpTo { last: rows.len - height, step: W }, columns), S::BYTES);
+        each_position!(transfer, reads, writes, |source, target| {
+            overlapping!(column in columns.len, by L, {
+                for vector in 0..N {
+                    let row = if vector + 1 < N { vector * height } else { rows.len - height };
+                    let (band, mut runs) = (source.band(row, height), target.at(row));
+                    let loaded =
+                        vectors!(s, |i| s.load_blocks(|block| band.get((block * L + i, column))));
+                    let tile = transpose_in_blocks::<S, W, L>(s, loaded);
+                    let mut runs = runs.part(column, L);
+                    for i in 0..L {
+                        s.store(tile[i], runs.get(i));
+                    }
+                }
             });
         });
     });
