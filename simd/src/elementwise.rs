@@ -24,6 +24,7 @@ pub enum Elementwise {
 
 impl Elementwise {
     /// The size of an element of each input, or zero past the last, and then of the output.
+    #[inline]
     pub fn sizes(&self) -> ([usize; 3], usize) {
         let size = |number: Number| number.width().bytes();
         match *self {

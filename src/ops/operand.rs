@@ -81,10 +81,14 @@ pub(super) fn constant(dtype: DType, bits: u64, room: &mut Room) -> Input<'_> {
 }
 
 /// The shape that `inputs`, which have these `names`, broadcast to.
+#[inline(always)]
 pub(super) fn broadcast(inputs: &[Input<'_>], names: &[&'static str]) -> Result<Shape> {
-    let mut shape = Shape::default();
-    for (input, &name) in inputs.iter().zip(names) {
+    let mut shape = inputs[0].layout.sizes;
+    for (input, &name) in inputs.iter().zip(names).skip(1) {
         let sizes = &input.layout.sizes;
+        if sizes.broadcasts_to(&shape) {
+            continue;
+        }
         ensure!(
             shape.broadcasts_with(sizes),
             Shape,
@@ -98,6 +102,7 @@ pub(super) fn broadcast(inputs: &[Input<'_>], names: &[&'static str]) -> Result<
 }
 
 /// The result of an elementwise operator. A new one is laid out like the first input of full size.
+#[inline]
 pub(super) fn elementwise<'a>(
     dtype: DType,
     sizes: &'a [usize],
@@ -105,7 +110,10 @@ pub(super) fn elementwise<'a>(
 ) -> Wanted<'a> {
     let is_full =
         |layout: &&Layout| *layout.sizes == *sizes && layout.steps().all(|(_, step)| step != 0);
-    let like =
-        inputs.iter().map(|input| input.layout).find(is_full).filter(|layout| !layout.contiguous);
+    let mut layouts = inputs.iter().map(|input| input.layout);
+    let like = match layouts.clone().all(|layout| layout.contiguous) {
+        true => None,
+        false => layouts.find(is_full).filter(|layout| !layout.contiguous),
+    };
     Wanted { dtype, sizes, order: like.map_or(Order::RowMajor, Order::Of), in_place: true }
 }

@@ -24,6 +24,25 @@ fn locate<V>(
     must_be_distinct: bool,
     wrap: impl FnOnce(Layout, *mut u8) -> V,
 ) -> Result<V> {
+    /// Knowing this bound, the compiler writes the rest of a layout as constants.
+    const USUAL_RANK: usize = 4;
+    if sizes.len() <= USUAL_RANK
+        && let Some(strides) = strides
+        && let Some(extent) = Extent::of_row_major(dtype, sizes, strides)
+        && !data.is_null()
+        && data.addr().checked_add(extent.span).is_some()
+    {
+        return Ok(wrap(extent.layout(dtype, sizes, strides), data.cast_mut()));
+    }
+    locate_any((data, dtype, sizes, strides), must_be_distinct, wrap)
+}
+
+#[inline(never)]
+fn locate_any<V>(
+    (data, dtype, sizes, strides): (*const u8, DType, &[usize], Option<&[isize]>),
+    must_be_distinct: bool,
+    wrap: impl FnOnce(Layout, *mut u8) -> V,
+) -> Result<V> {
     let row_major;
     let strides = match strides {
         Some(strides) => strides,
@@ -74,10 +93,19 @@ impl<'a> TensorView<'a> {
         strides: Option<&[isize]>,
     ) -> Result<Self> {
         named("TensorView::from_raw_parts", || {
-            locate((data, dtype, sizes, strides), false, |layout, lowest| {
-                // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
-                Self::over(unsafe { Source::from_raw_parts(lowest, layout.span) }, layout, false)
-            })
+            locate(
+                (data, dtype, sizes, strides),
+                false,
+                #[inline(always)]
+                |layout, lowest| {
+                    // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
+                    Self::over(
+                        unsafe { Source::from_raw_parts(lowest, layout.span) },
+                        layout,
+                        false,
+                    )
+                },
+            )
         })
     }
 }
@@ -99,12 +127,17 @@ impl<'a> TensorViewMut<'a> {
         strides: Option<&[isize]>,
     ) -> Result<Self> {
         named("TensorViewMut::from_raw_parts", || {
-            locate((data, dtype, sizes, strides), true, |layout, lowest| {
-                let capacity = if layout.span == layout.bytes() { layout.span } else { 0 };
-                // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
-                let target = unsafe { Target::from_raw_parts(lowest, layout.span) };
-                Self::over(target, capacity, layout, false)
-            })
+            locate(
+                (data, dtype, sizes, strides),
+                true,
+                #[inline(always)]
+                |layout, lowest| {
+                    let capacity = if layout.span == layout.bytes() { layout.span } else { 0 };
+                    // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
+                    let target = unsafe { Target::from_raw_parts(lowest, layout.span) };
+                    Self::over(target, capacity, layout, false)
+                },
+            )
         })
     }
 }

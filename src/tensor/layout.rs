@@ -197,6 +197,17 @@ impl Extent {
         })
     }
 
+    /// Like [`of`](Self::of) in less arithmetic, if the tensor is contiguous and not empty.
+    #[inline(always)]
+    pub(super) fn of_row_major(dtype: DType, sizes: &[usize], strides: &[isize]) -> Option<Self> {
+        (sizes.len() <= MAX_RANK && sizes.len() == strides.len()).then_some(())?;
+        let numel = sizes.iter().zip(strides).try_rfold(1usize, |inside, (&size, &stride)| {
+            inside.checked_mul(size).filter(|_| stride as usize == inside || size == 1)
+        })?;
+        let span = numel.checked_mul(dtype.size()).filter(|&span| span as isize > 0)?;
+        Some(Self { numel, origin: 0, span, contiguous: true })
+    }
+
     /// The arguments are those that this is the extent of.
     #[inline(always)]
     pub(super) fn layout(self, dtype: DType, sizes: &[usize], strides: &[isize]) -> Layout {

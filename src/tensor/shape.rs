@@ -36,6 +36,7 @@ impl Shape {
     }
 
     /// Whether repeating dims of size 1, and adding dims in front, can give `sizes`.
+    #[inline]
     pub(crate) fn broadcasts_to(&self, sizes: &[usize]) -> bool {
         self.rank <= sizes.len()
             && self

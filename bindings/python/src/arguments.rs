@@ -50,14 +50,14 @@ pub fn read<'room, 'a, 'py>(
         Ok::<_, PyErr>(
             !object.is_instance_of::<PyInt>()
                 && !object.is_instance_of::<PyFloat>()
-                && object.hasattr(intern!(object.py(), "__dlpack__"))?,
+                && (crate::torch::of(object)?.is_some()
+                    || object.hasattr(intern!(object.py(), "__dlpack__"))?),
         )
     };
     Ok(match parameter.kind {
         _ if object.is_none() && matches!(parameter.default, Some(Value::None)) => Value::None,
         Kind::Tensors if is_list(object) => {
-            let items = object.try_iter()?.map(|item| loans.read_item(item?, name));
-            Value::Tensors(occupy!(room, Tensors(items.collect::<Result<_>>()?)))
+            Value::Tensors(occupy!(room, Tensors(loans.read_items(object, name)?)))
         }
         Kind::Tensors => refuse!(DType, "{name}: must be a list or a tuple of tensors"),
         Kind::Operand if !is_tensor()? => Value::Number(scalar(object, name)?),

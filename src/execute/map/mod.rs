@@ -29,13 +29,27 @@ pub(crate) struct Job<'a> {
 }
 
 /// Computes `out` from `inputs`, which broadcast to its shape.
-pub(crate) fn map(
+pub(crate) fn map<'x>(
     engine: Engine<'_>,
     operation: Elementwise,
-    inputs: &[Input<'_>],
+    inputs: &[Input<'x>],
     out: Output<'_>,
 ) {
     let (layout, rank) = (out.layout, out.layout.sizes.len());
+    if is_one_row(engine, inputs, &out) {
+        let operand = |x: &Input<'x>| Operand {
+            source: x.source,
+            start: 0,
+            step: 0,
+            broadcast: x.layout.numel < layout.numel,
+        };
+        let inputs = std::array::from_fn(|i| operand(inputs.get(i).unwrap_or(&inputs[0])));
+        let (target, len, stores) = (out.target, layout.numel, Stores::Cached);
+        engine.note("map", stores, &{ len });
+        return engine
+            .kernels
+            .map(&operation, Map { inputs, target, start: 0, rows: Axis::ONCE, len, stores });
+    }
     let mut job = Job {
         operation,
         sources: [Source::new(&[]); _],
@@ -57,6 +71,27 @@ pub(crate) fn map(
     if layout.numel > 0 {
         job.run(engine, out.target);
     }
+}
+
+/// Whether the call needs no plan: it is for one thread and the cache, the output and the first
+/// input are one run each, and any other input is one run too, or one element.
+#[inline(always)]
+fn is_one_row(engine: Engine<'_>, inputs: &[Input<'_>], out: &Output<'_>) -> bool {
+    let (len, address) = (out.layout.numel, out.target.as_source().pointers().start);
+    let fits = |x: &Input<'_>| {
+        let is_in_place = x.source.pointers().start == address;
+        x.layout.contiguous && (x.layout.numel == len || x.layout.numel == 1) && !is_in_place
+    };
+    out.layout.contiguous
+        && len > 0
+        && inputs[0].layout.numel == len
+        && inputs.iter().all(fits)
+        && {
+            let read = inputs.iter().map(|x| x.layout.bytes()).fold(0, usize::saturating_add);
+            let bytes = read.midpoint(out.layout.bytes());
+            bytes < engine.profile.streaming_copy_bytes
+                && engine.threads.team(bytes, engine.profile.parallel_copy_bytes).is_none()
+        }
 }
 
 impl Job<'_> {

@@ -15,6 +15,8 @@ use laneops::{TensorView, TensorViewMut};
 use laneops_dlpack::DLTensor;
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PySequence;
+use smallvec::SmallVec;
 
 use crate::failure::{Result, refuse};
 use crate::helpers;
@@ -28,7 +30,7 @@ pub use capsule::Bf16Array;
 pub struct Loans<'py> {
     /// Items of lists, and capsules. No capsule is consumed, so its own destructor releases its
     /// tensor.
-    lenders: RefCell<Vec<Bound<'py, PyAny>>>,
+    lenders: RefCell<SmallVec<[Bound<'py, PyAny>; 2]>>,
     first: OnceCell<Library<'py>>,
     is_eager: OnceCell<bool>,
 }
@@ -49,13 +51,23 @@ impl<'py> Loans<'py> {
         })
     }
 
-    /// The elements of an item of a list, which another thread could take out during the call.
-    pub fn read_item(&self, item: Bound<'py, PyAny>, argument: &str) -> Result<TensorView<'_>> {
-        let mut room = None;
-        // SAFETY: the item lives as long as `self`.
-        unsafe { self.read(&item, argument, &mut room) }?;
-        self.lenders.borrow_mut().push(item);
-        Ok(room.expect("it has been read"))
+    /// The elements of each item of a list. The items are kept, since another thread could take
+    /// them out during the call.
+    pub fn read_items(
+        &self,
+        list: &Bound<'py, PyAny>,
+        argument: &str,
+    ) -> Result<Vec<TensorView<'_>>> {
+        let items = list.cast::<PySequence>().map_err(PyErr::from)?.to_tuple()?;
+        self.lenders.borrow_mut().push(items.clone().into_any());
+        let mut views = Vec::with_capacity(items.len());
+        for item in items.iter_borrowed() {
+            let mut room = None;
+            // SAFETY: the tuple holds the item for as long as `self` lives.
+            unsafe { self.read(&item, argument, &mut room) }?;
+            views.extend(room);
+        }
+        Ok(views)
     }
 
     /// Puts the elements of `object` in `room`.
