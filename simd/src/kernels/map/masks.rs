@@ -233,8 +233,7 @@ pub(super) fn select_rows<S: Simd>(s: S, width: Width, map: Map<'_>) {
 
 pub(super) fn select<S: Simd, const W: usize>(s: S, map: Map<'_>) {
     let [_, a, b] = map.inputs;
-    // The hardware is slow to follow this many streams of whole cache lines.
-    let prefetches = S::BYTES == CACHE_LINE && !a.broadcast && !b.broadcast;
+    let reads_both = !a.broadcast && !b.broadcast;
     vectorize!(
         s,
         each_group::<S, _, W>(
@@ -246,7 +245,8 @@ pub(super) fn select<S: Simd, const W: usize>(s: S, map: Map<'_>) {
                 if stores == Stores::Cached {
                     prefetch_output(s, out);
                 }
-                if prefetches {
+                // The hardware is slow to follow this many streams of whole cache lines.
+                if const { S::BYTES == CACHE_LINE } && reads_both {
                     prefetch(s, a.as_ptr(), W * S::BYTES);
                     prefetch(s, b.as_ptr(), W * S::BYTES);
                 }
