@@ -99,11 +99,8 @@ impl<'a> TensorView<'a> {
                 #[inline(always)]
                 |layout, lowest| {
                     // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
-                    Self::over(
-                        unsafe { Source::from_raw_parts(lowest, layout.span) },
-                        layout,
-                        false,
-                    )
+                    let source = unsafe { Source::from_raw_parts(lowest, layout.span) };
+                    Self::over(source, layout, false)
                 },
             )
         })

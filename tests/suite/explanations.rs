@@ -35,10 +35,15 @@ fn a_staged_call_names_each_step() -> Result<()> {
 
 #[test]
 fn a_join_goes_by_the_length_of_its_pieces() -> Result<()> {
-    let context = Context::default().with_emulated_vectors().serial();
-    for (len, expected) in
-        [(1, "stack"), (2, "deinterleave + interleave"), (8, "runs"), (128, "join"), (600, "join")]
-    {
+    let context = Context::default().with_emulated_vectors().with_num_threads(2)?;
+    for (len, expected) in [
+        (1, "stack"),
+        (2, "deinterleave + interleave"),
+        (8, "runs"),
+        (128, "join"),
+        (600, "join"),
+        (1200, "runs"),
+    ] {
         let x = laneops::zeros(&context, &[512, len], DType::F16)?;
         let explanation = context.explain(|c| laneops::cat(c, &[x.view(), x.view()], 1)).1;
         assert_eq!(explanation.strategy(), expected, "{len}");

@@ -77,21 +77,19 @@ pub(crate) fn map<'x>(
 /// input are one run each, and any other input is one run too, or one element.
 #[inline(always)]
 fn is_one_row(engine: Engine<'_>, inputs: &[Input<'_>], out: &Output<'_>) -> bool {
-    let (len, address) = (out.layout.numel, out.target.as_source().pointers().start);
+    let (layout, len) = (out.layout, out.layout.numel);
     let fits = |x: &Input<'_>| {
-        let is_in_place = x.source.pointers().start == address;
-        x.layout.contiguous && (x.layout.numel == len || x.layout.numel == 1) && !is_in_place
+        x.layout.contiguous
+            && (x.layout.numel == len || x.layout.numel == 1)
+            && !x.is_same_view(out.target.as_source(), layout)
     };
-    out.layout.contiguous
-        && len > 0
-        && inputs[0].layout.numel == len
-        && inputs.iter().all(fits)
-        && {
-            let read = inputs.iter().map(|x| x.layout.bytes()).fold(0, usize::saturating_add);
-            let bytes = read.midpoint(out.layout.bytes());
-            bytes < engine.profile.streaming_copy_bytes
-                && engine.threads.team(bytes, engine.profile.parallel_copy_bytes).is_none()
-        }
+    if !(layout.contiguous && len > 0 && inputs[0].layout.numel == len && inputs.iter().all(fits)) {
+        return false;
+    }
+    let read = inputs.iter().map(|x| x.layout.bytes()).fold(0, usize::saturating_add);
+    let bytes = read.midpoint(layout.bytes());
+    engine.stores(bytes, engine.profile.streaming_copy_bytes) == Stores::Cached
+        && engine.threads.team(bytes, engine.profile.parallel_copy_bytes).is_none()
 }
 
 impl Job<'_> {

@@ -65,7 +65,7 @@ impl<'py> Loans<'py> {
             let mut room = None;
             // SAFETY: the tuple holds the item for as long as `self` lives.
             unsafe { self.read(&item, argument, &mut room) }?;
-            views.extend(room);
+            views.push(room.expect("it has been read"));
         }
         Ok(views)
     }
