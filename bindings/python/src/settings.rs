@@ -12,7 +12,7 @@ use laneops_catalog::convert;
 use pyo3::prelude::*;
 
 use crate::failure::{Result, named};
-use crate::torch::{self, drop_in::TorchPool};
+use crate::torch::{self, pool::TorchPool};
 
 /// PyTorch's threads are already awake when an operator starts, so they pay from this size.
 const AWAKE_POOL_BYTES: usize = 192 << 10;

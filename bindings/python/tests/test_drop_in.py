@@ -1,7 +1,9 @@
 """With `laneops.torch` on, PyTorch gives the same bits, strides and errors."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import laneops.torch
 import pytest
@@ -22,6 +24,7 @@ REACHES = {
     "roll": "cat",
     "stack": "cat",
     "where": "where.self",
+    "isin": "isin.Tensor_Tensor",
     "masked_fill": "masked_fill_.Scalar",
     "repeat_interleave": "repeat_interleave.Tensor",
     "nn.functional.max_pool2d": "max_pool2d_with_indices",
@@ -162,6 +165,37 @@ def test_masked_fill_keeps_autograd_and_graphs_working():
         assert filled.masked_fill_(mask, 0) is filled and filled._version == version + 1
 
 
+@pytest.mark.parametrize("invert", [False, True])
+@pytest.mark.parametrize("members", [(), (1,), (3,), (2, 45)])
+def test_isin_finds_the_same_tokens(members, invert):
+    tokens, members = torch.randint(-50, 200, (3, 20, 10)), torch.randint(-50, 200, members)
+    laneops.torch.stats(reset=True)
+    for view in (tokens, tokens.mT, tokens[..., :1].expand(3, 20, 4)):
+        assert_unchanged(torch.isin, view, members, invert=invert)
+    assert laneops.torch.stats()["isin.Tensor_Tensor"] == (3, 0)
+
+
+def test_large_tensors_ask_for_huge_pages_while_the_switch_is_on():
+    def asks():
+        # glibc maps a block of this size afresh, so it inherits no advice.
+        tensor = torch.empty(64 << 20, dtype=torch.uint8)
+        middle, maps = tensor.data_ptr() + (32 << 20), Path("/proc/self/smaps").read_text()
+        areas = re.findall(r"^(\w+)-(\w+) .*?^VmFlags:(.*?)$", maps, re.MULTILINE | re.DOTALL)
+        [flags] = [flags for low, high, flags in areas if int(low, 16) <= middle < int(high, 16)]
+        return "hg" in flags.split()
+
+    with laneops.torch.enable():
+        grows = torch.arange(10)
+        assert asks()
+        with laneops.torch.enable(huge_pages=False):
+            assert not asks()
+        assert asks()
+        with pytest.raises(RuntimeError, match="allocate"):
+            torch.empty(1 << 60, dtype=torch.uint8)
+    assert not asks()
+    assert grows.resize_(1 << 20)[:10].tolist() == list(range(10))
+
+
 def test_a_thread_that_flushes_subnormals_gets_pytorchs_answer():
     x = torch.full([1000], 1e-42)
     torch.set_flush_denormal(True)
@@ -207,6 +241,11 @@ BYTES, MASK = (PLANES * 255).byte(), PLANES > 0.5
             "masked_fill_.Scalar",
             lambda: PLANES.masked_fill(MASK, 0),
             lambda: PLANES[0, 0].masked_fill(MASK[0, 0], 0),
+        ),
+        (
+            "isin.Tensor_Tensor",
+            lambda: torch.isin(BYTES, BYTES[0, 0, 0]),
+            lambda: torch.isin(BYTES, BYTES[0, 0]),
         ),
         ("lt.Tensor", lambda: PLANES < PLANES, lambda: BYTES < BYTES),
         (

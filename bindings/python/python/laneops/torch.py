@@ -27,7 +27,14 @@ __all__ = ["Calls", "disable", "enable", "is_enabled", "stats"]
 # Below this, asking whether a call can be served takes as long as serving it saves.
 _FEWEST_ELEMENTS = 2048
 _MASKED_FILL = "masked_fill_.Scalar"
-_setting: int | None = None
+
+
+class _Setting(NamedTuple):
+    fewest_elements: int
+    huge_pages: bool
+
+
+_setting: _Setting | None = None
 # Holds the registration of the one kernel that goes through Python.
 _in_python = ExitStack()
 
@@ -40,7 +47,7 @@ class Calls(NamedTuple):
 
 
 class _Restore:
-    def __init__(self, setting: int | None) -> None:
+    def __init__(self, setting: _Setting | None) -> None:
         self._setting = setting
 
     def __enter__(self) -> None:
@@ -50,9 +57,9 @@ class _Restore:
         _switch(self._setting)
 
 
-def _switch(setting: int | None) -> None:
+def _switch(setting: _Setting | None) -> None:
     global _setting
-    _laneops._set_drop_in(setting)
+    _laneops._set_drop_in(*(setting or (None, False)))
     if setting is None:
         _in_python.close()
     elif _setting is None:
@@ -77,13 +84,15 @@ def _spend_the_warning() -> None:
             own.impl("nothing", lambda: None, "CPU", allow_override=True)
 
 
-def enable(*, fewest_elements: int = _FEWEST_ELEMENTS) -> _Restore:
+def enable(*, fewest_elements: int = _FEWEST_ELEMENTS, huge_pages: bool = True) -> _Restore:
     """Serves the whole process from now on, or for the length of a `with` block.
 
     Calls on fewer than `fewest_elements` are handed back, and so are those that PyTorch does as
-    fast; with 0, every call that can be is served. No other thread may be running PyTorch during
-    the switch. On a PyTorch that laneops does not fit, this raises RuntimeError and changes
-    nothing.
+    fast; with 0, every call that can be is served. With `huge_pages`, Linux is asked to put those
+    under every new tensor of 4 MiB or more, which saves page faults.
+
+    No other thread may be running PyTorch during the switch. On a PyTorch that laneops does not
+    fit, this raises RuntimeError and changes nothing.
     """
     restore = _Restore(_setting)
     try:
@@ -91,12 +100,12 @@ def enable(*, fewest_elements: int = _FEWEST_ELEMENTS) -> _Restore:
         _masked_fill()
     except (AttributeError, TypeError) as error:
         raise RuntimeError(f"laneops.torch does not fit PyTorch {torch.__version__}") from error
-    _switch(fewest_elements)
+    _switch(_Setting(fewest_elements, huge_pages))
     return restore
 
 
 def disable() -> None:
-    """Puts PyTorch's own kernels back."""
+    """Puts PyTorch's own kernels and allocator back."""
     if _setting is not None:
         _switch(None)
 

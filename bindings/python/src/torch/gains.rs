@@ -80,3 +80,8 @@ pub fn index_select(x: &Tensor, dim: i64, index: &Tensor) -> bool {
 pub fn compare(operands: DType) -> bool {
     operands.size() > 1
 }
+
+/// laneops makes a pass for each member. From some fifty members on, PyTorch sorts instead.
+pub fn isin(members: &Tensor) -> bool {
+    members.numel() <= 128
+}

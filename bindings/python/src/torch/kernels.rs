@@ -121,6 +121,13 @@ kernels! {
             laneops::index_select_out(context, &x, dim as isize, &index, out)
         })
     };
+    "isin.Tensor_Tensor" = "_ZN2at3cpu4isinERKNS_6TensorES3_bb"
+    (x: Tensor, members: Tensor, assume_unique: bool, invert: bool) -> Tensor,
+    |call| {
+        // If the elements are not unique after all, PyTorch's answer depends on how it sorts.
+        (!assume_unique && call.pays(|| gains::isin(&members))).then_some(())?;
+        isin(call, &call.large(&x)?, &call.view(&members)?, invert)
+    };
 }
 
 macro_rules! compare {
@@ -249,6 +256,32 @@ fn fits_bytes(call: &Call<'_>, x: &TensorView<'_>, out: &mut TensorViewMut<'_>) 
         unsafe { TensorView::from_raw_parts(x.as_ptr(), unsigned, x.sizes(), Some(x.strides())) };
     laneops::lt_out(call.context, &bits.ok()?, limit, out).ok()?;
     laneops::is_all(call.context, out).ok()?.then_some(())
+}
+
+/// Compares integers with each of a few members, as a language model does with its banned tokens.
+fn isin(
+    call: &Call<'_>,
+    x: &TensorView<'_>,
+    members: &TensorView<'_>,
+    invert: bool,
+) -> Option<Tensor> {
+    /// The comparisons wait in a tensor of their own, of up to this many bytes.
+    const MOST_COMPARISONS: usize = 16 << 20;
+    let is_integer = !x.dtype().is_float() && x.dtype() != DType::Bool;
+    (is_integer && members.dtype() == x.dtype()).then_some(())?;
+    x.numel().checked_mul(members.numel()).filter(|&count| count <= MOST_COMPARISONS)?;
+    let mut column = vec![1; 1 + x.rank()];
+    column[0] = members.numel();
+    let (context, members) = (call.context, members.reshape(&column).ok()?);
+    call.fill(DType::Bool, x.sizes(), false, |out| {
+        if invert {
+            let differs = laneops::ne(context, x, &members).ok()?;
+            laneops::all_dims_out(context, &differs.view(), Some(&[0]), false, out).ok()
+        } else {
+            let equals = laneops::eq(context, x, &members).ok()?;
+            laneops::any_dims_out(context, &equals.view(), Some(&[0]), false, out).ok()
+        }
+    })
 }
 
 fn pair(numbers: &[i64]) -> Option<[usize; 2]> {

@@ -2,11 +2,15 @@
 
 pub mod drop_in;
 mod gains;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod kernels;
 mod layouts;
 pub mod masked_fill;
 mod native;
 mod objects;
+pub mod pool;
+mod stack;
 
 use laneops::shape::Description;
 use laneops::{TensorView, TensorViewMut};

@@ -43,6 +43,7 @@ macro_rules! symbols {
         }
     };
 }
+pub(super) use symbols;
 
 symbols!(Functions {
     from_python = "torch_tensor_from_pyobject"(*mut ffi::PyObject, *mut Handle) -> i32;
