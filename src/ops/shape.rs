@@ -51,14 +51,19 @@ impl Description {
 /// );
 /// # Ok::<(), laneops::Error>(())
 /// ```
+#[inline]
 pub fn of<E: From<crate::Error>>(
     dtype: Option<DType>,
     call: impl FnOnce(&mut TensorViewMut<'_>) -> Result<(), E>,
 ) -> Result<Description, E> {
     let measurement = Measurement { dtype, ..Measurement::default() };
     call(&mut TensorViewMut::measuring(&measurement))?;
-    let unused = || error!(InvalidArgument, "call", "did not pass its view to an operator");
-    Ok(named("shape::of", || measurement.layout.into_inner().map(Description).ok_or_else(unused))?)
+    match measurement.layout.into_inner() {
+        Some(layout) => Ok(Description(layout)),
+        None => Ok(named("shape::of", || {
+            Err(error!(InvalidArgument, "call", "did not pass its view to an operator"))
+        })?),
+    }
 }
 
 /// The shape of [`pixel_shuffle`](crate::pixel_shuffle) on an input of `sizes`.

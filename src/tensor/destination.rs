@@ -94,6 +94,12 @@ impl<'a> Wanted<'a> {
         Self { order: Order::ChannelsOf(x.layout), ..Self::new(x.layout.dtype, sizes) }
     }
 
+    fn check_dtype(self, given: DType) -> Result<()> {
+        let dtype = self.dtype;
+        ensure!(given == dtype, DType, "out", "is {given}, but must be {dtype}");
+        Ok(())
+    }
+
     fn layout(self) -> Result<Layout> {
         Layout::dense(
             self.dtype,
@@ -122,6 +128,14 @@ pub(crate) enum Destination<'a> {
 pub(crate) struct Measurement {
     pub dtype: Option<DType>,
     pub layout: OnceLock<Layout>,
+}
+
+impl Measurement {
+    fn note(&self, wanted: Wanted<'_>) -> Result<&Layout> {
+        wanted.check_dtype(self.dtype.unwrap_or(wanted.dtype))?;
+        let layout = wanted.layout()?;
+        Ok(self.layout.get_or_init(|| layout))
+    }
 }
 
 impl Destination<'_> {
@@ -180,9 +194,12 @@ impl Destination<'_> {
         inputs: &mut dyn Iterator<Item = Input<'_>>,
         write: &mut dyn FnMut(Output<'_>),
     ) -> Result<()> {
+        if let Self::Measured(measurement) = self {
+            return measurement.note(wanted).map(drop);
+        }
         let resized = self.check(wanted)?;
         match self {
-            Self::Measured(_) => {}
+            Self::Measured(_) => unreachable!("it has returned above"),
             Self::New { tensor, .. } => **tensor = Some(Tensor::written(limit, resized, write)?),
             Self::Existing { layout, storage, .. } => {
                 let memory = storage.writable(limit, resized.span)?;
@@ -251,16 +268,12 @@ impl Destination<'_> {
     /// The layout that the result would get, if this can take it.
     pub(crate) fn check(&self, wanted: Wanted<'_>) -> Result<Layout> {
         let Wanted { dtype, sizes, .. } = wanted;
-        let given = self.dtype_or(dtype);
-        ensure!(given == dtype, DType, "out", "is {given}, but must be {dtype}");
+        wanted.check_dtype(self.dtype_or(dtype))?;
         match self {
             Self::New { layout, .. } => {
                 layout.map_or_else(|| wanted.layout(), |layout| Ok(layout.clone()))
             }
-            Self::Measured(measurement) => {
-                let layout = wanted.layout()?;
-                Ok(measurement.layout.get_or_init(|| layout).clone())
-            }
+            Self::Measured(measurement) => measurement.note(wanted).cloned(),
             Self::Existing { layout, .. } if *layout.sizes == *sizes => Ok(Layout::clone(layout)),
             Self::Existing { layout, dynamism, storage } => {
                 let (old, resized) = (layout.sizes, layout.resized(sizes)?);

@@ -11,7 +11,8 @@ mod operators;
 mod value;
 
 pub use error::{Error, Result, convert};
-use laneops::{Context, Generator, TensorViewMut};
+use laneops::shape::{self, Description};
+use laneops::{Context, DType, Generator, TensorViewMut};
 pub use operators::OPERATORS;
 pub use value::{Kind, Value};
 
@@ -89,31 +90,28 @@ impl Operator {
         self.parameters.iter().position(|parameter| parameter.kind == kind)
     }
 
-    /// Describes each result of a call, without computing anything. `dtype` is the caller's choice.
+    /// Describes the result of a call, without computing anything. `dtype` is the caller's choice.
+    /// An operator that [has indices](Self::has_indices) describes them in `indices`.
+    ///
+    /// Descriptions are large, so returning both at once would cost a small call a tenth more.
+    #[inline(always)]
     pub fn describe(
         &self,
         context: &Context,
         values: &[Value<'_>],
-        dtype: Option<laneops::DType>,
-    ) -> Result<(laneops::shape::Description, Option<laneops::shape::Description>)> {
-        let (generators, mut second) = (&mut [Generator::new(0)], None);
-        let first = laneops::shape::of(dtype, |out| {
+        dtype: Option<DType>,
+        indices: &mut Option<Description>,
+    ) -> Result<Description> {
+        let generators = &mut [Generator::new(0)];
+        shape::of(dtype, |out| {
+            let mut run = |indices: Option<&mut TensorViewMut<'_>>| {
+                (self.run)(context, values, Results { out, indices, generators, per_row: false })
+            };
             if !self.has_indices {
-                return (self.run)(
-                    context,
-                    values,
-                    Results { out, indices: None, generators, per_row: false },
-                );
+                return run(None);
             }
-            let described = laneops::shape::of(None, |indices| {
-                (self.run)(
-                    context,
-                    values,
-                    Results { out, indices: Some(indices), generators, per_row: false },
-                )
-            });
-            described.map(|described| second = Some(described))
-        })?;
-        Ok((first, second))
+            *indices = Some(shape::of(None, |indices| run(Some(indices)))?);
+            Ok(())
+        })
     }
 }

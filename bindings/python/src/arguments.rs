@@ -5,7 +5,7 @@ use laneops_catalog::{Kind, Parameter, Value, convert, error};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyTuple};
 use smallvec::SmallVec;
 
 use crate::failure::{Result, refuse};
@@ -169,13 +169,25 @@ pub fn scalar(object: &Bound<'_, PyAny>, name: &str) -> Result<Scalar> {
 
 /// A dtype of any library, and whether it is PyTorch's.
 pub fn dtype(object: &Bound<'_, PyAny>) -> Result<(DType, bool)> {
+    #[pyclass(frozen)]
+    struct Answer((DType, bool));
+
+    /// Working an answer out takes as long as a small call, so this many are kept.
+    const MOST_KNOWN: usize = 256;
     static KNOWN: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
     let py = object.py();
     let known = KNOWN.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
-    let described = match known.get_item(object) {
-        Ok(Some(described)) => described,
-        _ => helpers(py)?.call_method1(intern!(py, "describe_dtype"), (object, known))?,
-    };
-    let (name, in_torch): (Bound<'_, PyString>, bool) = described.extract()?;
-    Ok((name.to_cow()?.parse()?, in_torch))
+    if let Ok(Some(answer)) = known.get_item(object)
+        && let Ok(answer) = answer.cast_exact::<Answer>()
+    {
+        return Ok(answer.get().0);
+    }
+    let (name, in_torch): (String, bool) =
+        helpers(py)?.call_method1(intern!(py, "describe_dtype"), (object,))?.extract()?;
+    let answer = (name.parse()?, in_torch);
+    if known.len() < MOST_KNOWN {
+        // An object that cannot be hashed is just not kept.
+        _ = known.set_item(object, Answer(answer));
+    }
+    Ok(answer)
 }

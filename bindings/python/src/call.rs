@@ -121,13 +121,17 @@ fn call_on_memory<'py>(
         }
         None => Library::NumPy,
     };
-    let (first, second) =
-        operator.describe(&settings.context, &values, dtype.map(|(dtype, _)| dtype))?;
+    let (dtype, mut second) = (dtype.map(|(dtype, _)| dtype), None);
+    let described = operator.describe(&settings.context, &values, dtype, &mut second);
+    let first = match described {
+        Ok(ref first) => first,
+        Err(error) => return Err(error.into()),
+    };
     let limit = settings.context.allocation_limit();
-    let Some(second) = second else { return library.make(py, &first, limit, |out| run(out, None)) };
+    let Some(second) = &second else { return library.make(py, first, limit, |out| run(out, None)) };
     let mut indices = None;
-    let maxima = library.make(py, &first, limit, |out| {
-        indices = Some(library.make(py, &second, limit, |indices| run(out, Some(indices)))?);
+    let maxima = library.make(py, first, limit, |out| {
+        indices = Some(library.make(py, second, limit, |indices| run(out, Some(indices)))?);
         Ok(())
     })?;
     Ok(PyTuple::new(py, [Some(maxima), indices])?.into_any())

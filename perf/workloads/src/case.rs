@@ -192,7 +192,8 @@ impl Case {
         views: &[TensorView<'_>],
     ) -> Result<(Description, Option<Description>)> {
         let dtype = if self.is_maker() { Some(self.first().dtype) } else { self.out_dtype };
-        Ok(self.operator.describe(&Context::default(), &self.values(views), dtype)?)
+        let (values, mut indices) = (self.values(views), None);
+        Ok((self.operator.describe(&Context::default(), &values, dtype, &mut indices)?, indices))
     }
 
     /// The result, found without allocating any tensor. Counts are taken to be zero.

@@ -52,7 +52,7 @@ def _encode(kind: str, value: Any) -> list[Any]:
             else [item.item() if torch.is_tensor(item) else item for item in items]
         ]
     if value is not None and kind == "DType" and not isinstance(value, torch.dtype):
-        return [_DTYPES[value if value in _DTYPES else describe_dtype(value, {})[0]]]
+        return [_DTYPES[value if value in _DTYPES else describe_dtype(value)[0]]]
     return [value]
 
 

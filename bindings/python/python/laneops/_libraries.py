@@ -1,26 +1,22 @@
 """What the extension asks about other libraries' objects, when it cannot tell by itself."""
 
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy
 
 
-def describe_dtype(dtype: Any, known: dict[Any, tuple[str, bool]]) -> tuple[str, bool]:
-    """The name of a dtype, and whether it is PyTorch's. The answer is also put in `known`."""
+def describe_dtype(dtype: Any) -> tuple[str, bool]:
+    """The name of a dtype, and whether it is PyTorch's."""
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(dtype, torch.dtype):
-        described = str(dtype).removeprefix("torch."), True
-    elif isinstance(dtype, str) and dtype.startswith(("bfloat", "float8")):
-        described = dtype, False
-    elif numpy.dtype(dtype).isnative:
-        described = numpy.dtype(dtype).name, False
-    else:
+        return str(dtype).removeprefix("torch."), True
+    if isinstance(dtype, str) and dtype.startswith(("bfloat", "float8")):
+        return dtype, False
+    if not numpy.dtype(dtype).isnative:
         raise TypeError(f"dtype: {numpy.dtype(dtype)} does not have the native byte order")
-    if isinstance(dtype, Hashable) and len(known) < 256:
-        known[dtype] = described
-    return described
+    return numpy.dtype(dtype).name, False
 
 
 def check_input(tensor: Any, argument: str) -> None:
