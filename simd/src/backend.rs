@@ -21,6 +21,10 @@ pub const RGB: usize = 3;
 /// The side of the squares in which such pixels are transposed.
 pub const RGB_SQUARE: usize = 8;
 
+/// Vectors narrower than a cache line stream a transpose this many bytes of each run at a time, if
+/// the runs lie a multiple of it apart.
+pub const STAGED_RUN: usize = 512;
+
 /// All that a plan may know of a backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Capabilities {

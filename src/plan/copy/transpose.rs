@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use arrayvec::ArrayVec;
-use laneops_simd::{Axis, BLOCK, CACHE_LINE, RGB, RGB_SQUARE};
+use laneops_simd::{Axis, BLOCK, CACHE_LINE, RGB, RGB_SQUARE, STAGED_RUN};
 
 use super::{Conditions, Strategy};
 use crate::plan::tiles::{self, Tile};
@@ -50,12 +50,21 @@ fn in_tiles(nest: &NestBuf, conditions: Conditions) -> Option<Strategy> {
     // Streamed lines may be written in any order, so a few rows at a time are read end to end.
     let by_source = size != RGB && conditions.streams(nest.outer(1).axes, &[], run);
     let is_cached = nest.count() * size < CACHED_SOURCE;
-    let most_rows = if by_source && !is_cached { 2 * line } else { MAX_LINES };
     // Columns may not take the innermost loop, which the rows start with.
     let [mut tile, mut last_tile] = [tiles::SINGLE; 2];
     tile[0] = 0;
     let tiles = [&mut tile, &mut last_tile];
     let columns = take_lines(nest, tiles, size, source_step, target_step, side..=MAX_LINES);
+    let is_staged = usize::from(conditions.capabilities.vector_bytes) < CACHE_LINE
+        && columns
+            .offsets
+            .get(1)
+            .is_some_and(|step| step.unsigned_abs().is_multiple_of(STAGED_RUN));
+    let most_rows = match by_source && !is_cached {
+        true if is_staged => STAGED_RUN / size,
+        true => 2 * line,
+        false => MAX_LINES,
+    };
     tile[0] = 1;
     let tiles = [&mut tile, &mut last_tile];
     let rows = take_lines(nest, tiles, size, target_step, source_step, 2 * side..=most_rows);

@@ -189,7 +189,7 @@ const fn stores<const STREAMS: bool>() -> Stores {
 
 /// The first stage, for the vector at byte `at` of one `group` of `L` rows.
 #[inline(always)]
-fn read_squares<S: Simd, const W: usize, const L: usize>(
+pub(super) fn read_squares<S: Simd, const W: usize, const L: usize>(
     s: S,
     rows: Reads<'_, &[isize]>,
     group: usize,

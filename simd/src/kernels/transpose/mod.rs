@@ -11,12 +11,13 @@
 
 mod lines;
 pub(super) mod rgb;
+mod staged;
 
 use super::overlapping;
 use crate::memory::{Strided, UpTo};
 use crate::vector::interleave::transpose_in_blocks;
 use crate::vector::{Simd, each_position, vectorize, vectors, with_const};
-use crate::{BLOCK, CACHE_LINE, Stores, Transfer};
+use crate::{BLOCK, CACHE_LINE, STAGED_RUN, Stores, Transfer};
 
 pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     s: S,
@@ -43,7 +44,12 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
             false => bands::<_, W, L>(s.narrow(), transfer, rows, columns),
         }
     } else if const { S::BLOCKS > 1 } && shortest * W >= CACHE_LINE {
-        if streams {
+        if const { S::STREAMS && S::BYTES < CACHE_LINE }
+            && streams
+            && columns[1].unsigned_abs().is_multiple_of(STAGED_RUN)
+        {
+            staged::transpose::<S, W, L>(s, transfer, rows, columns);
+        } else if streams {
             lines::transpose::<S, W, L>(s, transfer, rows, columns);
         } else if suits_bands::<S, W>(&transfer, rows, columns)
             && let Some(rows) = Strided::matching(rows)
