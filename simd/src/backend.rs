@@ -21,9 +21,9 @@ pub const RGB: usize = 3;
 /// The side of the squares in which such pixels are transposed.
 pub const RGB_SQUARE: usize = 8;
 
-/// Vectors narrower than a cache line stream a transpose this many bytes of each run at a time, if
-/// the runs lie a multiple of it apart.
-pub const STAGED_RUN: usize = 512;
+/// Where [streams collide](Capabilities::streams_collide), this many adjacent bytes of a run are
+/// streamed before the next run's.
+pub const STREAMED_BURST: usize = 512;
 
 /// All that a plan may know of a backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,16 @@ impl Capabilities {
     /// No vectors, and nothing else.
     pub const NONE: Self =
         Self { vector_bytes: 0, window_bytes: 0, masks: false, loads_gaps: false, streams: false };
+
+    /// Whether it is slow to stream one cache line at a time to each of several runs that lie `step`
+    /// bytes apart. On Zen 3 that takes two to three times as long as with other steps. The CPUs
+    /// that have wider vectors need other orders, which their kernels choose.
+    #[inline]
+    pub fn streams_collide(self, step: isize) -> bool {
+        self.streams
+            && usize::from(self.vector_bytes) < CACHE_LINE
+            && step.unsigned_abs().is_multiple_of(STREAMED_BURST)
+    }
 }
 
 /// The kernels of one backend. Holding one proves that this CPU can run them.

@@ -32,7 +32,7 @@ mod vector;
 pub use arch::*;
 pub use backend::{
     BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, JoinedRuns, Kernels, LookupTable,
-    MAX_VECTOR, MAX_WAYS, Pairing, RGB, RGB_SQUARE, SKIP, STAGED_RUN, Stores, TILES_AT_ONCE,
+    MAX_VECTOR, MAX_WAYS, Pairing, RGB, RGB_SQUARE, SKIP, STREAMED_BURST, Stores, TILES_AT_ONCE,
     Transfer,
 };
 pub use draw::{Affine, Distribution, Draw, Integers, PHILOX_BYTES, PHILOX_GROUP};

@@ -109,9 +109,20 @@ fn runs_are_ordered_for_the_cache() {
     let heads: Loops<'_> = &[(16, 1, 1), (512, 192, 16), (12, 16, 8192)];
     assert!(matches!(copy(AVX2, 4, heads).strategy, Strategy::TiledRuns { tile: [32, 12, ..] }));
     assert_eq!(
-        lens(&copy_with(AVX2, true, 4, heads)),
+        lens(&copy_with(AVX512, true, 4, heads)),
         [12, 512],
         "streamed lines follow the source"
+    );
+    let streamed = |tokens: usize| {
+        let loops = [(16, 1, 1), (tokens, 192, 16), (12, 16, 16 * tokens as isize)];
+        copy_with(AVX2, true, 4, &loops).strategy
+    };
+    assert!(
+        matches!(
+            [511, 512].map(streamed),
+            [Strategy::Runs, Strategy::TiledRuns { tile: [8, 12, ..] }]
+        ),
+        "streams that would collide go in bursts"
     );
     assert!(matches!(
         copy(AVX2, 4, &[(64, 1, 1), (512, 768, 64), (12, 64, 32768)]).strategy,
@@ -154,7 +165,8 @@ fn a_transpose_takes_whole_cache_lines() {
     assert_eq!(sides(false, 520, 1030), [272, 352, 326]);
     assert_eq!(sides(false, 64, 512 * 40 - 511), [64, 512, 16], "a sliver grows to a line");
     assert_eq!(sides(true, 1024, 1024)[..2], [512, 512]);
-    assert_eq!(sides(true, 2048, 2048)[..2], [32, 512], "main memory serves few rows at once");
+    assert_eq!(sides(true, 2080, 2048)[..2], [32, 512], "main memory serves few rows at once");
+    assert_eq!(sides(true, 2048, 2048)[..2], [128, 512], "streams that would collide go in bursts");
 }
 
 #[test]

@@ -394,15 +394,29 @@ fn every_way_to_mirror_or_drop_channels() {
     }
 }
 
-/// Whole cache lines on both sides, which stream, with a last tile that overlaps.
+/// Whole cache lines on both sides, which stream, with a last tile that overlaps. Runs that lie a
+/// multiple of 512 bytes apart go in bursts.
 #[test]
 fn transposes_of_whole_lines() {
-    for (dtype, columns) in
-        WIDTHS.into_iter().flat_map(|dtype| [64, 70, 300, 600].map(|columns| (dtype, columns)))
+    let sides =
+        [[128, 64], [128, 70], [128, 300], [128, 600], [80, 70], [512, 70], [576, 131], [1024, 64]];
+    for (dtype, [rows, columns]) in
+        WIDTHS.into_iter().flat_map(|dtype| sides.map(|sides| (dtype, sides)))
     {
-        let x = DENSE.input(dtype, &[128, columns], Noise::next);
-        assert_equivalent(&DENSE, dtype, &[columns, 128], |context, out| {
+        let x = DENSE.input(dtype, &[rows, columns], Noise::next);
+        assert_equivalent(&DENSE, dtype, &[columns, rows], |context, out| {
             laneops::permute_copy_out(context, &x.view(), &[1, 0], out)
+        });
+    }
+}
+
+/// Attention heads of one or two cache lines, whose streams would collide or would not.
+#[test]
+fn streamed_runs_in_bursts() {
+    for [tokens, heads, len] in [[16, 3, 16], [24, 5, 32], [17, 3, 16], [8, 2, 48]] {
+        let x = DENSE.input(DType::F32, &[2, tokens, heads, len], Noise::next);
+        assert_equivalent(&DENSE, DType::F32, &[2, heads, tokens, len], |context, out| {
+            laneops::permute_copy_out(context, &x.view(), &[0, 2, 1, 3], out)
         });
     }
 }

@@ -4,7 +4,7 @@ use super::interleave::{AHEAD, has_vector_form};
 use super::{overlapping, prefetch};
 use crate::memory::{Strided, UpTo, Writes};
 use crate::vector::{Simd, autovectorize, each_position, vectorize, vectors};
-use crate::{BLOCK, CACHE_LINE, MAX_VECTOR, Stores, Transfer};
+use crate::{BLOCK, CACHE_LINE, Kernels, MAX_VECTOR, Stores, Transfer};
 
 /// Whether to write two vectors of each row at a time. Rows a power of two apart evict each other,
 /// so for them a whole cache line at once is worth spilling registers.
@@ -57,7 +57,8 @@ fn long_rows<S: Simd, const W: usize, const N: usize, const UNROLL: usize>(
     // What follows a short run is the next position, wherever that is.
     let next = transfer.nest.axes.first().map_or(0, |axis| axis.source.unsigned_abs());
     let ahead = if N * len <= 4 * AHEAD { next.max(2 * AHEAD) } else { s.lead(2 * AHEAD) };
-    let streams = transfer.streams_whole_lines(&offsets, len);
+    let streams = transfer.streams_whole_lines(&offsets, len)
+        && !s.capabilities().streams_collide(offsets[1] - offsets[0]);
     vectorize!(s, {
         let (step, last) = (UNROLL * S::BYTES, len - UNROLL * S::BYTES);
         let streams = const { S::STREAMS && UNROLL * S::BYTES == CACHE_LINE } && streams;

@@ -1,6 +1,6 @@
 //! Orders the loops of a copy that moves one run at a time.
 
-use laneops_simd::{BLOCK, CACHE_LINE};
+use laneops_simd::{BLOCK, CACHE_LINE, STREAMED_BURST};
 
 use super::{Conditions, Strategy};
 use crate::plan::{NestBuf, source_step, tiles};
@@ -20,9 +20,7 @@ pub(super) fn runs(nest: &mut NestBuf, conditions: Conditions) -> Strategy {
         return Strategy::RepeatedRuns;
     }
     if conditions.streams(nest.axes(), &[], run) {
-        // Streamed lines may be written in any order, so the reads get to choose.
-        nest.sort_by(source_step);
-        return Strategy::Runs;
+        return streamed(nest, conditions);
     }
     // The loop that goes from a run to its neighbour in the source.
     let is_near = |step: usize| (1..=run.max(CACHE_LINE / 2)).contains(&step);
@@ -55,4 +53,26 @@ pub(super) fn runs(nest: &mut NestBuf, conditions: Conditions) -> Strategy {
         }
         _ => Strategy::Runs,
     }
+}
+
+/// Streamed lines may be written in any order, so the reads get to choose, unless that makes the
+/// streams collide.
+fn streamed(
+    nest: &mut NestBuf,
+    Conditions { capabilities, size: run, .. }: Conditions,
+) -> Strategy {
+    let (inner, burst) = (nest.axis(0), STREAMED_BURST / run);
+    let along_source = nest.axes().iter().position(|axis| axis.source == run as isize);
+    if let Some(index @ 1..) = along_source
+        && run < SHORT_RUN
+        && inner.target == run as isize
+        && inner.len.is_multiple_of(burst)
+        && capabilities.streams_collide(nest.axis(index).target)
+    {
+        let mut tile = tiles::SINGLE;
+        (tile[0], tile[index]) = (burst, nest.axis(index).len);
+        return Strategy::TiledRuns { tile };
+    }
+    nest.sort_by(source_step);
+    Strategy::Runs
 }

@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use arrayvec::ArrayVec;
-use laneops_simd::{Axis, BLOCK, CACHE_LINE, RGB, RGB_SQUARE, STAGED_RUN};
+use laneops_simd::{Axis, BLOCK, CACHE_LINE, RGB, RGB_SQUARE, STREAMED_BURST};
 
 use super::{Conditions, Strategy};
 use crate::plan::tiles::{self, Tile};
@@ -55,13 +55,9 @@ fn in_tiles(nest: &NestBuf, conditions: Conditions) -> Option<Strategy> {
     tile[0] = 0;
     let tiles = [&mut tile, &mut last_tile];
     let columns = take_lines(nest, tiles, size, source_step, target_step, side..=MAX_LINES);
-    let is_staged = usize::from(conditions.capabilities.vector_bytes) < CACHE_LINE
-        && columns
-            .offsets
-            .get(1)
-            .is_some_and(|step| step.unsigned_abs().is_multiple_of(STAGED_RUN));
+    let collides = |&step: &isize| conditions.capabilities.streams_collide(step);
     let most_rows = match by_source && !is_cached {
-        true if is_staged => STAGED_RUN / size,
+        true if columns.offsets.get(1).is_some_and(collides) => STREAMED_BURST / size,
         true => 2 * line,
         false => MAX_LINES,
     };

@@ -7,7 +7,8 @@
 //!
 //! A plain matrix of few columns goes in bands too, and one of few rows is a single band. Any other
 //! small transpose goes in squares of `L`, one to each block of a vector. Where a line is two
-//! vectors, so do bytes whose written runs do not start on cache lines.
+//! vectors, so do bytes whose written runs do not start on cache lines. Runs whose streams would collide
+//! are [staged].
 
 mod lines;
 pub(super) mod rgb;
@@ -17,7 +18,7 @@ use super::overlapping;
 use crate::memory::{Strided, UpTo};
 use crate::vector::interleave::transpose_in_blocks;
 use crate::vector::{Simd, each_position, vectorize, vectors, with_const};
-use crate::{BLOCK, CACHE_LINE, STAGED_RUN, Stores, Transfer};
+use crate::{BLOCK, CACHE_LINE, Kernels, Stores, Transfer};
 
 pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     s: S,
@@ -46,7 +47,7 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     } else if const { S::BLOCKS > 1 } && shortest * W >= CACHE_LINE {
         if const { S::STREAMS && S::BYTES < CACHE_LINE }
             && streams
-            && columns[1].unsigned_abs().is_multiple_of(STAGED_RUN)
+            && s.capabilities().streams_collide(columns[1])
         {
             staged::transpose::<S, W, L>(s, transfer, rows, columns);
         } else if streams {

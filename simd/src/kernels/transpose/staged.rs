@@ -1,19 +1,18 @@
 //! Streams a transpose by way of scratch memory, where a cache line is two vectors.
 //!
-//! Streaming one line to each of many runs is slow if those runs lie a multiple of 512 bytes apart:
-//! Zen 3 then takes up to three times as long. Several adjacent lines to each run are not, as long
-//! as no reads of the source come between them. So a block is first read and transposed whole, and
-//! then written whole.
+//! This serves runs whose [streams collide](crate::Capabilities::streams_collide). Each then needs a
+//! burst of adjacent lines, with no reads of the source between them. So a block is first read and
+//! transposed whole, and then written whole.
 
 use super::lines::read_squares;
 use crate::vector::{Simd, each_position, vectorize, vectors};
-use crate::{CACHE_LINE, Out, STAGED_RUN, Scratch, Stores, Transfer};
+use crate::{CACHE_LINE, Out, STREAMED_BURST, Scratch, Stores, Transfer};
 
-/// A block has this many runs, and [`STAGED_RUN`] bytes of each.
+/// A block has this many runs, and [`STREAMED_BURST`] bytes of each.
 const RUNS: usize = 64;
 
 /// The extra line keeps the runs in scratch memory from evicting each other.
-const PITCH: usize = STAGED_RUN + CACHE_LINE;
+const PITCH: usize = STREAMED_BURST + CACHE_LINE;
 
 /// Every run must be whole cache lines, and there must be a line's worth of columns.
 pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
@@ -23,7 +22,7 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     columns: &[isize],
 ) {
     vectorize!(s, {
-        let (side, slab, height) = (CACHE_LINE / W, 2 * L, STAGED_RUN / W);
+        let (side, slab, height) = (CACHE_LINE / W, 2 * L, STREAMED_BURST / W);
         let mut scratch = Scratch::<{ RUNS * PITCH }>::UNINIT;
         let scratch = scratch.zeroed(RUNS * PITCH);
         let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));
