@@ -1,6 +1,7 @@
 //! Writes one element many times.
 
-use super::{bytes_to_align, prefetch_output, width};
+use super::prefetch::{Jump, past_gaps, prefetch_by};
+use super::{bytes_to_align, width};
 use crate::memory::Strided;
 use crate::vector::{Simd, each_position, vectorize};
 use crate::{BLOCK, CACHE_LINE, Out, Stores, Transfer};
@@ -36,6 +37,7 @@ fn stream<S: Simd>(s: S, out: &mut Out, pattern: u64) {
 
 pub(super) fn broadcast<S: Simd, const W: usize>(s: S, transfer: Transfer<'_>, count: usize) {
     let run = count * W;
+    let jump = past_gaps(transfer.nest.axes.iter().map(|axis| axis.target), run);
     macro_rules! each_run {
         (|$pattern:ident, $out:ident| $body:expr) => {
             vectorize!(s, {
@@ -52,13 +54,15 @@ pub(super) fn broadcast<S: Simd, const W: usize>(s: S, transfer: Transfer<'_>, c
             })
         };
     }
-    if !(CACHE_LINE..LONG_RUN).contains(&run) {
-        return each_run!(|pattern, out| fill_run(s, out, pattern));
+    if run < CACHE_LINE {
+        return each_run!(|pattern, out| fill_short(s, out, pattern));
+    } else if run >= LONG_RUN {
+        return each_run!(|pattern, out| fill_long(s, out, pattern, jump));
     }
     each_run!(|pattern, out| {
         let v = s.splat(pattern);
         for line in out.chunks_exact(CACHE_LINE) {
-            prefetch_output(s, line);
+            prefetch_by(s, jump, line.as_ptr(), CACHE_LINE);
             fill_vectors(s, line, v);
         }
         if run % CACHE_LINE > S::BYTES {
@@ -79,10 +83,16 @@ fn fill_vectors<S: Simd>(s: S, out: &mut Out, v: S::Vector) {
 
 #[inline(always)]
 pub(super) fn fill_run<S: Simd>(s: S, out: &mut Out, pattern: u64) {
+    match out.len() >= LONG_RUN {
+        true => fill_long(s, out, pattern, None),
+        false => fill_short(s, out, pattern),
+    }
+}
+
+#[inline(always)]
+fn fill_short<S: Simd>(s: S, out: &mut Out, pattern: u64) {
     let (len, v) = (out.len(), s.splat(pattern));
-    if len >= LONG_RUN {
-        fill_long(s, out, pattern);
-    } else if len >= S::BYTES {
+    if len >= S::BYTES {
         fill_vectors(s, out, v);
         s.store(v, &mut out[len - S::BYTES..]);
     } else if S::PERMUTES {
@@ -110,7 +120,7 @@ fn fill_ends<const W: usize>(out: &mut Out, pattern: u64) {
 
 /// Unaligned stores cover both ends, and aligned ones the rest.
 #[inline(always)]
-fn fill_long<S: Simd>(s: S, out: &mut Out, pattern: u64) {
+fn fill_long<S: Simd>(s: S, out: &mut Out, pattern: u64, jump: Jump) {
     const STEP: usize = 4 * CACHE_LINE;
     const CACHED_RUN: usize = 1 << 20;
     let (head, tail) = (bytes_to_align(out.as_ptr(), S::BYTES), out.len() - S::BYTES);
@@ -120,11 +130,11 @@ fn fill_long<S: Simd>(s: S, out: &mut Out, pattern: u64) {
     let v = s.splat(pattern.rotate_right(8 * head as u32));
     let whole = (out.len() - head) / STEP * STEP;
     // With stores of whole lines, a prefetch only gets in the way of a run that may be cached.
-    let prefetches = S::BYTES < CACHE_LINE || whole > CACHED_RUN;
+    let prefetches = S::BYTES < CACHE_LINE || whole > CACHED_RUN || jump.is_some();
     let (lines, rest) = out[head..].split_at(whole);
     for lines in lines.chunks_exact(STEP) {
         if prefetches {
-            prefetch_output(s, lines);
+            prefetch_by(s, jump, lines.as_ptr(), STEP);
         }
         fill_vectors(s, lines, v);
     }

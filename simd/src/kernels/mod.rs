@@ -20,6 +20,7 @@ pub(crate) mod map;
 mod maxima;
 pub(crate) mod philox;
 mod predicates;
+mod prefetch;
 mod runs;
 mod scan;
 mod transpose;
@@ -33,6 +34,7 @@ use crate::{Axis, BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, Draw, Eleme
 use crate::{JoinedRuns, Planes, Pooled, Stores, Transfer, Width, Windows};
 use crate::{LookupTable, Map, Maxima, Number, Out, Predicate, Results, Rows, Segments};
 use predicates::with_predicate;
+use prefetch::{PREFETCH_BYTES, prefetch, prefetch_output};
 
 /// Evaluates `body` with `width` as the constant `W`.
 macro_rules! with_width {
@@ -328,21 +330,4 @@ use each_part;
 fn covering<S: Simd, const N: usize>(len: usize, i: usize) -> usize {
     assert!(len >= N.div_ceil(2) * S::BYTES);
     if i < N / 2 { i * S::BYTES } else { len - (N - i) * S::BYTES }
-}
-
-/// How far ahead to prefetch. Hardware prefetchers stop at each page and restart slowly.
-const PREFETCH_BYTES: usize = 1024;
-
-/// Prefetches past each cache line of the `len` bytes at `address`.
-#[inline(always)]
-fn prefetch<S: Simd>(s: S, address: *const u8, len: usize) {
-    for line in 0..len.div_ceil(CACHE_LINE) {
-        s.prefetch(address, s.lead(PREFETCH_BYTES) + line * CACHE_LINE);
-    }
-}
-
-/// Likewise for an output. Even whole cache lines gain from it on Zen 5, up to threefold.
-#[inline(always)]
-fn prefetch_output<S: Simd>(s: S, out: &Out) {
-    prefetch(s, out.as_ptr(), out.len());
 }

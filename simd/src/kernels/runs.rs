@@ -1,6 +1,7 @@
 //! Copies runs of bytes. The run's size picks a loop, once, so that no copy branches on it.
 
-use super::{PREFETCH_BYTES, bytes_to_align, overlapping, prefetch};
+use super::prefetch::{Jump, LONG_RUN, PREFETCH_BYTES, past_gaps, prefetch_by};
+use super::{bytes_to_align, overlapping};
 use crate::memory::{Strided, UpTo};
 use crate::vector::{Simd, each_position, vectorize, with_const};
 use crate::{BLOCK, CACHE_LINE, JoinedRuns, Out, Source, Stores, Transfer, Width};
@@ -11,18 +12,25 @@ const STEP: usize = 2 * CACHE_LINE;
 /// Shorter runs with ragged ends have too few whole cache lines to gain from streaming.
 const STREAMED_RUN: usize = 1024;
 
+/// What to prefetch on each side of a copy.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Jumps {
+    source: Jump,
+    target: Jump,
+}
+
 /// Runs `each!` with the loop body that suits runs of `run` bytes.
 macro_rules! with_body {
-    ($s:ident, $run:ident, $stores:expr, $whole_lines:expr, $in_order:expr, $each:ident) => {
+    ($s:ident, $run:ident, $stores:expr, $whole_lines:expr, $each:ident) => {
         if const { S::STREAMS }
             && ($whole_lines || $stores == Stores::Streaming && $run >= STREAMED_RUN)
         {
             vectorize!($s, {
-                $each!($run, |bytes, out| stream_run($s, bytes, out));
+                $each!($run, |bytes, out, jumps| stream_run($s, bytes, out, jumps));
                 $s.fence(Stores::Streaming);
             })
         } else if $run >= 2 * STEP {
-            vectorize!($s, $each!($run, |bytes, out| copy_long($s, bytes, out)))
+            vectorize!($s, $each!($run, |bytes, out, jumps| copy_long($s, bytes, out, jumps)))
         } else {
             // A run between two powers of two is moved as its first `P` bytes and its last `P`.
             with_const!(
@@ -34,12 +42,14 @@ macro_rules! with_body {
                     }
                     P => vectorize!(
                         $s,
-                        $each!(P, |bytes, out| copy_ends::<S, P>($s, bytes, out, false, $in_order))
+                        $each!(P, |bytes, out, jumps| copy_ends::<S, P>(
+                            $s, bytes, out, false, jumps
+                        ))
                     ),
                     _ => vectorize!(
                         $s,
-                        $each!($run.max(P), |bytes, out| copy_ends::<S, P>(
-                            $s, bytes, out, true, $in_order
+                        $each!($run.max(P), |bytes, out, jumps| copy_ends::<S, P>(
+                            $s, bytes, out, true, jumps
                         ))
                     ),
                 }
@@ -52,20 +62,25 @@ pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
     if const { S::BLOCKS > 2 } && run < S::BYTES {
         return copy_runs(s.narrow(), transfer, run);
     }
+    let axes = transfer.nest.axes.iter();
+    let jumps = Jumps {
+        source: past_gaps(axes.clone().map(|axis| axis.source), run),
+        target: past_gaps(axes.map(|axis| axis.target), run),
+    };
     macro_rules! each_run {
-        ($run:expr, |$bytes:ident, $out:ident| $body:expr) => {
+        ($run:expr, |$bytes:ident, $out:ident, $jumps:ident| $body:expr) => {
             each_position!(
                 transfer,
                 (Strided::ONE, $run),
                 (Strided::ONE, $run),
                 |source, target| {
-                    let ($bytes, $out) = (source.get(0), target.get(0));
+                    let ($bytes, $out, $jumps) = (source.get(0), target.get(0), jumps);
                     $body
                 }
             )
         };
     }
-    with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[], run), true, each_run);
+    with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[], run), each_run);
 }
 
 pub(super) fn join<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out, row_step: usize) {
@@ -93,32 +108,23 @@ pub(super) fn gather<S: Simd>(
     if const { S::BLOCKS > 2 } && run < S::BYTES {
         return gather(s.narrow(), transfer, offsets, step, run);
     }
-    // The hardware cannot guess which run is next, so the start of one further on is prefetched.
-    let ahead = (4 * PREFETCH_BYTES / run).clamp(4, 16);
+    // The hardware cannot guess which run is next, so one further on is prefetched.
+    let (ahead, is_short) = ((LONG_RUN / run).clamp(2, 16), run < LONG_RUN);
     macro_rules! each_run {
-        ($run:expr, |$bytes:ident, $out:ident| $body:expr) => {{
+        ($run:expr, |$bytes:ident, $out:ident, $jumps:ident| $body:expr) => {{
             let places = Strided { len: offsets.len(), step };
             each_position!(transfer, (offsets, $run), (places, $run), |source, target| {
                 for index in 0..offsets.len() {
-                    if $run >= CACHE_LINE && index + ahead < offsets.len() {
-                        let later = source.get(index + ahead).as_ptr();
-                        s.prefetch(later, 0);
-                        s.prefetch(later, CACHE_LINE.min($run - 1));
-                    }
+                    let later = offsets[(index + ahead).min(offsets.len() - 1)];
+                    let jump = is_short.then_some(later.wrapping_sub(offsets[index]) as usize);
+                    let $jumps = Jumps { source: jump, target: None };
                     let ($bytes, $out) = (source.get(index), target.get(index));
                     $body
                 }
             })
         }};
     }
-    with_body!(
-        s,
-        run,
-        transfer.stores,
-        transfer.streams_whole_lines(&[step], run),
-        false,
-        each_run
-    );
+    with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[step], run), each_run);
 }
 
 /// A piece is a load and a store or two, which no gather instruction beats. So every instruction set
@@ -167,21 +173,12 @@ pub(super) fn take(table: &[u8], run: usize, indices: &[u8], width: Width, out: 
     });
 }
 
-/// Copies the first `P` bytes, and with `both` the last `P`. The source is read `in_order` if what
-/// follows it will be wanted soon.
+/// Copies the first `P` bytes, and with `both` the last `P`.
 #[inline(always)]
-fn copy_ends<S: Simd, const P: usize>(
-    s: S,
-    bytes: &[u8],
-    out: &mut Out,
-    both: bool,
-    in_order: bool,
-) {
+fn copy_ends<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out, both: bool, jumps: Jumps) {
     if P >= BLOCK {
-        if in_order {
-            prefetch(s, bytes.as_ptr(), P);
-        }
-        prefetch(s, out.as_ptr(), P);
+        prefetch_by(s, jumps.source, bytes.as_ptr(), P);
+        prefetch_by(s, jumps.target, out.as_ptr(), P);
     }
     out[..P].copy_from(&bytes[..P]);
     if both {
@@ -191,7 +188,7 @@ fn copy_ends<S: Simd, const P: usize>(
 
 /// Copies at least `2 * STEP` bytes: whole cache lines of `out`, and its ends unaligned.
 #[inline(always)]
-fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
+fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
     // A short lead suits only a run that is long enough for the hardware's prefetcher to take over.
     let ahead =
         if out.len() < 2 * PREFETCH_BYTES { PREFETCH_BYTES } else { s.lead(PREFETCH_BYTES) };
@@ -200,8 +197,9 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
         out[..CACHE_LINE].copy_from(&bytes[..CACHE_LINE]);
     }
     for (lines, bytes) in out[head..].chunks_exact(STEP).zip(bytes[head..].as_chunks::<STEP>().0) {
-        for line in (0..STEP).step_by(CACHE_LINE) {
-            s.prefetch(lines.as_ptr(), ahead + line);
+        prefetch_by(s, jumps.target.or(Some(ahead)), lines.as_ptr(), STEP);
+        if jumps.source.is_some() {
+            prefetch_by(s, jumps.source, bytes.as_ptr(), STEP);
         }
         for at in (0..STEP).step_by(S::BYTES) {
             s.store(s.load_cold(&bytes[at..]), &mut lines[at..]);
@@ -215,14 +213,14 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
 
 /// Streams the whole cache lines of `out`. The bytes around them go through the cache.
 #[inline(always)]
-pub(super) fn stream_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
+pub(super) fn stream_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
     let head = bytes_to_align(out.as_ptr(), CACHE_LINE);
     let (lines, tail) = bytes[head..].as_chunks::<CACHE_LINE>();
     if head != 0 {
         copy_run(s, &bytes[..head], &mut out[..head]);
     }
     for (out, line) in out[head..].chunks_exact(CACHE_LINE).zip(lines) {
-        prefetch(s, line.as_ptr(), CACHE_LINE);
+        prefetch_by(s, jumps.source, line.as_ptr(), CACHE_LINE);
         for at in (0..CACHE_LINE).step_by(S::BYTES) {
             s.stream([s.load(&line[at..])], &mut out[at..]);
         }
@@ -236,7 +234,7 @@ pub(super) fn stream_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
 #[inline(always)]
 pub(super) fn copy_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out) {
     if bytes.len() >= 2 * STEP {
-        copy_long(s, bytes, out);
+        copy_long(s, bytes, out, Jumps::default());
     } else if bytes.len() >= S::BYTES {
         overlapping!(at in bytes.len(), by S::BYTES, {
             s.store(s.load(&bytes[at..]), &mut out[at..]);

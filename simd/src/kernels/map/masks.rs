@@ -222,7 +222,7 @@ pub(super) fn select_rows<S: Simd>(s: S, width: Width, map: Map<'_>) {
                 && (is_lines || out.len() >= STREAMED_ROW);
             match chosen.broadcast {
                 true => fill_run(s, out, width.repeat(width.read(bytes))),
-                false if streams => stream_run(s, bytes, out),
+                false if streams => stream_run(s, bytes, out, Default::default()),
                 false => copy_run(s, bytes, out),
             }
             row += count;
