@@ -48,13 +48,18 @@ impl Rows {
     /// each piece, but its loop must look at the length of every run. It neither streams nor starts
     /// threads, and an output that `is_small` needs neither.
     pub(crate) fn go_in_order(self, is_small: bool) -> bool {
-        /// The fewest bytes that a piece has in a row, on average.
-        const LONG_PIECE: usize = 256;
         /// Looking at this many lengths costs less than finding a piece's plan.
         const FEW_ROWS: usize = 16;
         let row_bytes = self.len * self.size;
+        // The fewest bytes that a piece has in a row, on average. The further an output is from
+        // fitting the caches, the more it costs to pass over it once for each piece.
+        let long_piece = match (self.count * row_bytes) >> 10 {
+            ..512 => 256,
+            512..16_384 => 96,
+            _ => 32,
+        };
         let has_long_pieces =
-            (2..=MAX_JOINED).contains(&self.pieces) && row_bytes >= LONG_PIECE * self.pieces;
+            (2..=MAX_JOINED).contains(&self.pieces) && row_bytes >= long_piece * self.pieces;
         match is_small {
             true => self.count <= FEW_ROWS || has_long_pieces,
             false => self.count > 1 && has_long_pieces && row_bytes <= SHORT_ROW,

@@ -169,6 +169,9 @@ impl MapPlan {
             tiles_at_once: 1,
             ..Self::BLANK
         };
+        if !access.contains(&Access::Staged) {
+            plan.lengthen_calls(row, sizes);
+        }
         plan.choose_tile(sizes);
         plan
     }
@@ -182,6 +185,24 @@ impl MapPlan {
             _ if !self.planes.is_empty() => "pixels",
             true => "staged map",
             false => "map",
+        }
+    }
+
+    /// A kernel call takes the rows of one loop. If those are few and short, as with attention's
+    /// heads, the next loop goes inside instead. Each `row` of elements must then fill cache lines of
+    /// its own, or the passes would fetch them again.
+    fn lengthen_calls(&mut self, row: usize, sizes: [usize; OPERANDS]) {
+        /// A call on fewer elements spends much of its time in starting.
+        const SHORT_CALL: usize = 2048;
+        let fills_lines = |operand: usize| {
+            self.access[operand] != Access::Adjacent || row * sizes[operand] >= CACHE_LINE
+        };
+        if (0..OPERANDS).all(fills_lines)
+            && let [inner, outer, ..] = &mut self.loops[self.row_loops..]
+            && row * len(inner) < SHORT_CALL
+            && len(outer) >= 4 * len(inner)
+        {
+            std::mem::swap(inner, outer);
         }
     }
 

@@ -238,6 +238,19 @@ fn tiles_that_stage_the_same_bytes_share_a_kernel_call() {
 }
 
 #[test]
+fn a_map_of_few_short_rows_takes_the_next_loop_inside() {
+    let order = |row: isize, heads: isize| {
+        let (wide, tall) = (12 * row * heads, 197 * 4 * row);
+        let loops = [[row, 0, 4, 0, 4], [heads, 0, 8 * row, 0, 4 * row], [197, 0, wide, 0, tall]];
+        let plan = MapPlan::new(&loops, map::Conditions { sizes: [0, 4, 0, 4], ..PLAIN_MAP });
+        Vec::from_iter(plan.loops.iter().map(map::len))
+    };
+    assert_eq!(order(64, 6), [64, 197, 6]);
+    assert_eq!(order(64, 32), [64, 32, 197]);
+    assert_eq!(order(512, 6), [512, 6, 197]);
+}
+
+#[test]
 fn a_mask_of_keys_is_staged_only_for_many_short_rows() {
     let plan = |keys: isize, rows| {
         let loops = [[keys, 1, 0, 4, 4], [rows, 0, 0, 4 * keys, 4 * keys]];
@@ -461,6 +474,8 @@ fn a_small_join_of_few_rows_or_of_long_pieces_goes_in_order() {
     let rows = |count, len, pieces| join::Rows { count, len, size: 4, pieces }.go_in_order(true);
     assert_eq!([1, 16, 17].map(|count| rows(count, 100, 100)), [true, true, false]);
     assert_eq!([127, 128, 5000].map(|len| rows(90, len, 2)), [false, true, true]);
+    assert_eq!([47, 48].map(|len| rows(4000, len, 2)), [false, true], "past the core's caches");
+    assert_eq!([15, 16].map(|len| rows(400_000, len, 2)), [false, true], "past every cache");
 }
 
 #[test]

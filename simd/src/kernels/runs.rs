@@ -180,9 +180,22 @@ fn copy_ends<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out, both: b
         prefetch_by(s, jumps.source, bytes.as_ptr(), P);
         prefetch_by(s, jumps.target, out.as_ptr(), P);
     }
-    out[..P].copy_from(&bytes[..P]);
+    copy_forwards::<S, P>(s, bytes, out);
     if both {
-        out[bytes.len() - P..].copy_from(&bytes[bytes.len() - P..]);
+        copy_forwards::<S, P>(s, &bytes[bytes.len() - P..], &mut out[bytes.len() - P..]);
+    }
+}
+
+/// Copies `P` bytes. Left to itself, the compiler would store the last vector first, which
+/// takes up to a third longer on Zen 3.
+#[inline(always)]
+fn copy_forwards<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out) {
+    let (bytes, out) = (&bytes[..P], &mut out[..P]);
+    if P <= S::BYTES {
+        return out.copy_from(bytes);
+    }
+    for at in (0..P).step_by(S::BYTES) {
+        s.store(s.load(&bytes[at..]), &mut out[at..]);
     }
 }
 
@@ -194,7 +207,7 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
         if out.len() < 2 * PREFETCH_BYTES { PREFETCH_BYTES } else { s.lead(PREFETCH_BYTES) };
     let head = bytes_to_align(out.as_ptr(), CACHE_LINE);
     if head != 0 {
-        out[..CACHE_LINE].copy_from(&bytes[..CACHE_LINE]);
+        copy_forwards::<S, CACHE_LINE>(s, bytes, out);
     }
     for (lines, bytes) in out[head..].chunks_exact(STEP).zip(bytes[head..].as_chunks::<STEP>().0) {
         prefetch_by(s, jumps.target.or(Some(ahead)), lines.as_ptr(), STEP);
@@ -207,7 +220,7 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
     }
     if !(out.len() - head).is_multiple_of(STEP) {
         let tail = out.len() - STEP;
-        out[tail..].copy_from(&bytes[tail..][..STEP]);
+        copy_forwards::<S, STEP>(s, &bytes[tail..], &mut out[tail..]);
     }
 }
 

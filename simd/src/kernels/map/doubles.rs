@@ -1,8 +1,8 @@
 //! Casts between `f64` and the numbers that fit a 32-bit lane. A group of `f64`s is eight vectors.
 
 use super::each_group;
-use super::singles::{FURTHER_AHEAD, fits_a_lane, load, specialized, store, with_quiet_nans};
-use crate::kernels::{prefetch, prefetch_output};
+use super::singles::{fits_a_lane, lead, load, specialized, store, with_quiet_nans};
+use crate::kernels::prefetch::{prefetch_by, prefetch_output};
 use crate::vector::integers::Lanes;
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{Map, Number, Relation, Stores, flushes_subnormals};
@@ -26,13 +26,14 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
 
 #[inline(always)]
 fn narrow<S: Simd>(s: S, _: Number, to: Number, map: Map<'_>) {
+    let ahead = Some(lead(s, Number::F64, &map));
     each_group::<S, 1, 4>(
         s,
         map,
         ([8], to.width().bytes()),
         #[inline(always)]
         |[x], stores, out| {
-            prefetch(s, x.as_ptr().wrapping_add(s.lead(FURTHER_AHEAD)), 8 * S::BYTES);
+            prefetch_by(s, ahead, x.as_ptr(), 8 * S::BYTES);
             let x: [_; 8] = vectors!(s, |i| s.load_cold(&x[i * S::BYTES..]));
             let y = if to.is_float() {
                 with_quiet_nans(s, vectors!(s, |i| s.f64_to_f32(x[2 * i], x[2 * i + 1])))
@@ -65,13 +66,14 @@ fn truncate<S: Simd>(s: S, to: Number, x: [S::Vector; 8]) -> [S::Vector; 4] {
 
 #[inline(always)]
 fn widen<S: Simd>(s: S, from: Number, _: Number, map: Map<'_>) {
+    let ahead = Some(lead(s, from, &map));
     each_group::<S, 1, 4>(
         s,
         map,
         ([from.width().bytes()], 8),
         #[inline(always)]
         |[x], stores, out| {
-            let x = load(s, from, true, x, Some(FURTHER_AHEAD));
+            let x = load(s, from, true, x, ahead);
             let x = if from.is_float() { with_quiet_nans(s, x) } else { x };
             if stores == Stores::Cached {
                 prefetch_output(s, &out[..8 * S::BYTES]);

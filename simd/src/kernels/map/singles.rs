@@ -4,15 +4,22 @@
 //! branches once a group on how to load and once on how to store, which the CPU predicts perfectly.
 
 use super::each_group;
-use crate::kernels::{prefetch, prefetch_output};
+use crate::kernels::prefetch::{PREFETCH_BYTES, past_gaps, prefetch_by, prefetch_output};
 use crate::vector::halves::quiet_nans;
 use crate::vector::integers::{self, Lanes};
 use crate::vector::{Simd, vectorize, vectors};
 use crate::{Float, Map, Number, Out, Stores, Width};
 
 /// A tile is read a row of each plane at a time, which the hardware does not foresee. So loads
-/// are prefetched this much further ahead than usual, enough to hide main memory.
-pub(super) const FURTHER_AHEAD: usize = 1 << 10;
+/// are prefetched further ahead than usual, enough to hide main memory.
+pub(super) const FAR_AHEAD: usize = 2 * PREFETCH_BYTES;
+
+/// How far ahead to prefetch the first input, which holds such numbers.
+#[inline(always)]
+pub(super) fn lead<S: Simd>(s: S, from: Number, map: &Map<'_>) -> usize {
+    let steps = (map.rows.len > 1).then_some(map.inputs[0].step);
+    past_gaps(steps.into_iter(), map.len * from.width().bytes()).unwrap_or(s.lead(FAR_AHEAD))
+}
 
 /// Whether [`cast`] takes this kind of number.
 pub(crate) fn fits_a_lane(number: Number) -> bool {
@@ -54,13 +61,14 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, scales: bool, map: M
 fn plain<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     let as_floats = from.is_float() || to.is_float();
     let lanes = if as_floats { Lanes::ToTruncate } else { Lanes::Integers };
+    let ahead = lead(s, from, &map);
     each_group::<S, 1, 4>(
         s,
         map,
         ([from.width().bytes()], to.width().bytes()),
         #[inline(always)]
         |[x], stores, out| {
-            let x = load(s, from, as_floats, x, Some(FURTHER_AHEAD));
+            let x = load(s, from, as_floats, x, Some(ahead));
             let x = if from.is_float() && to.is_float() { with_quiet_nans(s, x) } else { x };
             store(s, to, lanes, x, stores, out);
         },
@@ -74,13 +82,14 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     let is_uniform = scale.broadcast && bias.broadcast;
     // Adding zero changes only the sign of a zero, which an integer does not have.
     let only_scales = !to.is_float() && is_uniform && bias.step == 0 && bias.get(0, 1, 4) == [0; 4];
+    let ahead = lead(s, from, &map);
     each_group::<S, 3, 4>(
         s,
         map,
         sizes,
         #[inline(always)]
         |[x, scale, bias], stores, out| {
-            let x = load(s, from, true, x, Some(FURTHER_AHEAD));
+            let x = load(s, from, true, x, Some(ahead));
             let y = if only_scales {
                 vectors!(s, |i| s.mul_f32(x[i], s.load(scale)))
             } else if is_uniform {
@@ -98,20 +107,20 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     );
 }
 
-/// Loads a group. Given a distance, it prefetches that much `further` ahead than usual.
+/// Loads a group. Given a distance, it prefetches that far `ahead`.
 #[inline(always)]
 pub(super) fn load<S: Simd>(
     s: S,
     from: Number,
     as_floats: bool,
     bytes: &[u8],
-    further: Option<usize>,
+    ahead: Option<usize>,
 ) -> [S::Vector; 4] {
     macro_rules! each {
         ($size:literal, |$bytes:ident| $vector:expr) => {{
             let bytes = &bytes[..$size * S::BYTES];
-            if let Some(further) = further {
-                prefetch(s, bytes.as_ptr().wrapping_add(s.lead(further)), bytes.len());
+            if ahead.is_some() {
+                prefetch_by(s, ahead, bytes.as_ptr(), bytes.len());
             }
             vectors!(s, |i| {
                 let $bytes = &bytes[i * $size * S::BYTES / 4..];

@@ -4,8 +4,8 @@
 //! become the three rows `rR..`, `gG..` and `bB..`, and those become `rgbRGB..`.
 
 use super::{STRIP, stores_for, strips, with_float};
-use crate::kernels::map::singles::{FURTHER_AHEAD, load};
-use crate::kernels::prefetch_output;
+use crate::kernels::map::singles::{FAR_AHEAD, load};
+use crate::kernels::{PREFETCH_BYTES, prefetch_output};
 use crate::memory::{Reads, Strided, UpTo, Writes};
 use crate::vector::integers::Lanes;
 use crate::vector::{Simd, each_position, vectorize, vectors, with_const};
@@ -59,9 +59,9 @@ fn convert<S: Simd>(
 ) {
     let (scale, bias) = (s.splat_f32(channel.scale), s.splat_f32(channel.bias));
     // The longer lead helps Zen 5, and costs Zen 3 a tenth.
-    let further = if S::BYTES == CACHE_LINE { FURTHER_AHEAD } else { 0 };
+    let ahead = s.lead(if S::BYTES == CACHE_LINE { FAR_AHEAD } else { PREFETCH_BYTES });
     for at in (0..groups).map(|group| group * S::BYTES) {
-        let x = load(s, from, true, plane.get(first + at), Some(further));
+        let x = load(s, from, true, plane.get(first + at), Some(ahead));
         // Adding zero changes only the sign of a zero, which a byte does not have.
         let y = match channel.bias == 0.0 {
             true => vectors!(s, |i| s.mul_f32(x[i], scale)),
