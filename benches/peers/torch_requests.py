@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter_ns
 
 import architectures
@@ -72,9 +73,11 @@ REQUESTS: dict[str, Callable[[], Request]] = {
 def main() -> None:
     parser = cases.parser(__doc__)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--small-pages", action="store_true", help="time the kernels alone")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    switches: list[Callable[[], object]] = [laneops.torch.enable, laneops.torch.disable]
+    enable = partial(laneops.torch.enable, huge_pages=not options.small_pages)
+    switches: list[Callable[[], object]] = [enable, laneops.torch.disable]
     rows: list[cases.Row] = []
     for name in (name for name in REQUESTS if options.filter in name):
         request, start = REQUESTS[name](), perf_counter_ns()
@@ -91,7 +94,8 @@ def main() -> None:
         "Whole requests in PyTorch, "
         + ("one thread" if options.threads == 1 else f"{options.threads} threads"),
         "Medians of eager f32 requests with their pre- and post-processing, with the switch "
-        "on and off in turns. The weights are random, and the outputs are identical.",
+        f"on and off in turns. It {'does not ask' if options.small_pages else 'asks'} for huge "
+        "pages. The weights are random, and the outputs are identical.",
         [f"PyTorch {torch.__version__.partition('+')[0]}"],
         rows,
     )

@@ -108,16 +108,20 @@ pub(super) fn gather<S: Simd>(
     if const { S::BLOCKS > 2 } && run < S::BYTES {
         return gather(s.narrow(), transfer, offsets, step, run);
     }
-    // The hardware cannot guess which run is next, so one further on is prefetched.
+    // The hardware cannot guess which run is next, so one further on is prefetched: all of a short
+    // one, and the start of a long one.
     let (ahead, is_short) = ((LONG_RUN / run).clamp(2, 16), run < LONG_RUN);
     macro_rules! each_run {
         ($run:expr, |$bytes:ident, $out:ident, $jumps:ident| $body:expr) => {{
             let places = Strided { len: offsets.len(), step };
             each_position!(transfer, (offsets, $run), (places, $run), |source, target| {
                 for index in 0..offsets.len() {
-                    let later = offsets[(index + ahead).min(offsets.len() - 1)];
-                    let jump = is_short.then_some(later.wrapping_sub(offsets[index]) as usize);
-                    let $jumps = Jumps { source: jump, target: None };
+                    let later = (index + ahead).min(offsets.len() - 1);
+                    let jump = offsets[later].wrapping_sub(offsets[index]).cast_unsigned();
+                    let $jumps = Jumps { source: is_short.then_some(jump), target: None };
+                    if $run >= LONG_RUN {
+                        prefetch_by(s, Some(0), source.get(later).as_ptr(), STEP);
+                    }
                     let ($bytes, $out) = (source.get(index), target.get(index));
                     $body
                 }

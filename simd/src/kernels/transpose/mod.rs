@@ -7,8 +7,8 @@
 //!
 //! A plain matrix of few columns goes in bands too, and one of few rows is a single band. Any other
 //! small transpose goes in squares of `L`, one to each block of a vector. Where a line is two
-//! vectors, so do bytes whose written runs do not start on cache lines. Runs whose streams would collide
-//! are [staged].
+//! vectors, so do bytes whose written runs do not start on cache lines. Runs whose streams would
+//! collide are [staged].
 
 mod lines;
 pub(super) mod rgb;

@@ -5,6 +5,7 @@
 //! transposed whole, and then written whole.
 
 use super::lines::read_squares;
+use crate::memory::Reads;
 use crate::vector::{Simd, each_position, vectorize, vectors};
 use crate::{CACHE_LINE, Out, STREAMED_BURST, Scratch, Stores, Transfer};
 
@@ -22,6 +23,7 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
     columns: &[isize],
 ) {
     vectorize!(s, {
+        // A slab is as many rows as give each run a vector.
         let (side, slab, height) = (CACHE_LINE / W, 2 * L, STREAMED_BURST / W);
         let mut scratch = Scratch::<{ RUNS * PITCH }>::UNINIT;
         let scratch = scratch.zeroed(RUNS * PITCH);
@@ -47,24 +49,7 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
                                 s.prefetch(next.get(i).as_ptr(), column * W + ahead);
                             }
                             let runs = &mut scratch[(column - left) * PITCH + row * W..];
-                            let runs = Out::new(&mut runs[..(side - 1) * PITCH + S::BYTES]);
-                            for half in 0..2 {
-                                let at = column * W + half * S::BYTES;
-                                let upper = read_squares::<S, W, L>(s, rows, 0, at);
-                                let lower = read_squares::<S, W, L>(s, rows, 1, at);
-                                for lane in 0..L {
-                                    let pair = vectors!(s, |i| if i == 0 {
-                                        upper[lane]
-                                    } else {
-                                        lower[lane]
-                                    });
-                                    let pair = s.transpose_blocks(pair);
-                                    for block in 0..2 {
-                                        let run = (2 * half + block) * L + lane;
-                                        s.store(pair[block], &mut runs[run * PITCH..]);
-                                    }
-                                }
-                            }
+                            stage::<S, W, L>(s, rows, column, Out::new(runs));
                         }
                     }
                     for column in first..end {
@@ -80,4 +65,29 @@ pub(super) fn transpose<S: Simd, const W: usize, const L: usize>(
         });
         s.fence(Stores::Streaming);
     });
+}
+
+/// Transposes a cache line, from this `column` on, of each row of a slab. That gives one vector to
+/// each of the `runs`.
+#[inline(always)]
+fn stage<S: Simd, const W: usize, const L: usize>(
+    s: S,
+    slab: Reads<'_, &[isize]>,
+    column: usize,
+    runs: &mut Out,
+) {
+    let runs = &mut runs[..(CACHE_LINE / W - 1) * PITCH + S::BYTES];
+    for half in 0..2 {
+        let at = column * W + half * S::BYTES;
+        let upper = read_squares::<S, W, L>(s, slab, 0, at);
+        let lower = read_squares::<S, W, L>(s, slab, 1, at);
+        for lane in 0..L {
+            let pair = vectors!(s, |i| if i == 0 { upper[lane] } else { lower[lane] });
+            let pair = s.transpose_blocks(pair);
+            for block in 0..2 {
+                let run = (2 * half + block) * L + lane;
+                s.store(pair[block], &mut runs[run * PITCH..]);
+            }
+        }
+    }
 }
