@@ -51,13 +51,9 @@ impl Rows {
         /// Looking at this many lengths costs less than finding a piece's plan.
         const FEW_ROWS: usize = 16;
         let row_bytes = self.len * self.size;
-        // The fewest bytes that a piece has in a row, on average. The further an output is from
-        // fitting the caches, the more it costs to pass over it once for each piece.
-        let long_piece = match (self.count * row_bytes) >> 10 {
-            ..512 => 256,
-            512..16_384 => 96,
-            _ => 32,
-        };
+        // The fewest bytes that a piece has in a row, on average. An output that fits no cache pays
+        // most for a pass over it for each piece.
+        let long_piece = if self.count * row_bytes < 16 << 20 { 256 } else { 32 };
         let has_long_pieces =
             (2..=MAX_JOINED).contains(&self.pieces) && row_bytes >= long_piece * self.pieces;
         match is_small {

@@ -474,8 +474,6 @@ fn a_small_join_of_few_rows_or_of_long_pieces_goes_in_order() {
     let rows = |count, len, pieces| join::Rows { count, len, size: 4, pieces }.go_in_order(true);
     assert_eq!([1, 16, 17].map(|count| rows(count, 100, 100)), [true, true, false]);
     assert_eq!([127, 128, 5000].map(|len| rows(90, len, 2)), [false, true, true]);
-    assert_eq!([47, 48].map(|len| rows(4000, len, 2)), [false, true], "past the core's caches");
-    assert_eq!([15, 16].map(|len| rows(400_000, len, 2)), [false, true], "past every cache");
 }
 
 #[test]
@@ -483,6 +481,8 @@ fn a_large_join_goes_in_order_only_with_short_rows_of_a_few_long_pieces() {
     let rows = |len, pieces| join::Rows { count: 90, len, size: 4, pieces }.go_in_order(false);
     assert_eq!([127, 128, 1024, 1025].map(|len| rows(len, 2)), [false, true, true, false]);
     assert_eq!([1, 8, 9].map(|pieces| rows(1000, pieces)), [false, true, false]);
+    let huge = |len| join::Rows { count: 400_000, len, size: 4, pieces: 2 }.go_in_order(false);
+    assert_eq!([15, 16].map(huge), [false, true], "shorter pieces do, past every cache");
 }
 
 #[test]

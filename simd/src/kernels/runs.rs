@@ -67,6 +67,14 @@ pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
         source: past_gaps(axes.clone().map(|axis| axis.source), run),
         target: past_gaps(axes.map(|axis| axis.target), run),
     };
+    // Without gaps the distances are constants, which leaves short runs enough registers.
+    match run >= BLOCK && jumps.source.or(jumps.target).is_some() {
+        true => copy_each::<S, true>(s, transfer, run, jumps),
+        false => copy_each::<S, false>(s, transfer, run, jumps),
+    }
+}
+
+fn copy_each<S: Simd, const GAPS: bool>(s: S, transfer: Transfer<'_>, run: usize, jumps: Jumps) {
     macro_rules! each_run {
         ($run:expr, |$bytes:ident, $out:ident, $jumps:ident| $body:expr) => {
             each_position!(
@@ -74,7 +82,8 @@ pub(super) fn copy_runs<S: Simd>(s: S, transfer: Transfer<'_>, run: usize) {
                 (Strided::ONE, $run),
                 (Strided::ONE, $run),
                 |source, target| {
-                    let ($bytes, $out, $jumps) = (source.get(0), target.get(0), jumps);
+                    let ($bytes, $out) = (source.get(0), target.get(0));
+                    let $jumps = if GAPS { jumps } else { Jumps::default() };
                     $body
                 }
             )

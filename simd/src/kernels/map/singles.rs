@@ -82,14 +82,13 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     let is_uniform = scale.broadcast && bias.broadcast;
     // Adding zero changes only the sign of a zero, which an integer does not have.
     let only_scales = !to.is_float() && is_uniform && bias.step == 0 && bias.get(0, 1, 4) == [0; 4];
-    let ahead = lead(s, from, &map);
     each_group::<S, 3, 4>(
         s,
         map,
         sizes,
         #[inline(always)]
         |[x, scale, bias], stores, out| {
-            let x = load(s, from, true, x, Some(ahead));
+            let x = load(s, from, true, x, Some(s.lead(FAR_AHEAD)));
             let y = if only_scales {
                 vectors!(s, |i| s.mul_f32(x[i], s.load(scale)))
             } else if is_uniform {
