@@ -204,7 +204,8 @@ fn copy_ends<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out, both: b
 #[inline(always)]
 fn copy_forwards<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out) {
     let (bytes, out) = (&bytes[..P], &mut out[..P]);
-    if P <= S::BYTES {
+    // Arm moves its narrower vectors in pairs, but only in a copy that the compiler makes.
+    if P <= S::BYTES || S::BLOCKS == 1 {
         return out.copy_from(bytes);
     }
     for at in (0..P).step_by(S::BYTES) {
