@@ -18,13 +18,19 @@ report_tune_and_gate() {
   exits_with 0 "$@" gate --workloads calls.toml --backend portable
 }
 
+# Unpacks an archive into a new folder. Its files get today's date: with the fixed one that they are
+# packed with, Cargo would reuse what it built from an earlier version of them.
+unpack() {
+  mkdir "$2"
+  tar --extract --touch --file "$1" --directory "$2" --strip-components 1
+}
+
 # The packaged crates stand in for a registry.
 install_from_packages() {
   local crates=(laneops-simd laneops laneops-catalog laneops-workloads laneops-perf) crate patches=''
   cargo package --quiet --allow-dirty --no-verify "${crates[@]/#/--package=}"
   for crate in "${crates[@]}"; do
-    mkdir "$scratch/$crate"
-    tar -xf "$built/package/$crate"-[0-9]*.crate -C "$scratch/$crate" --strip-components 1
+    unpack "$built/package/$crate"-[0-9]*.crate "$scratch/$crate"
     [[ $crate == laneops-perf ]] || patches+="$crate.path = \"../$crate\"\n"
   done
   printf '%b' "[patch.crates-io]\n$patches" >>"$scratch/laneops-perf/Cargo.toml"
@@ -63,11 +69,12 @@ install_from_git() {
 install_from_sdist() {
   use_python
   maturin sdist --manifest-path bindings/python/Cargo.toml --out "$scratch/sdist" >/dev/null
+  unpack "$scratch"/sdist/*.tar.gz "$scratch/source"
   mkdir "$scratch/service"
   cd "$scratch/service" || exit
   python3 -m venv venv
   export CARGO_TARGET_DIR=$built/install MATURIN_PEP517_ARGS='--profile dev' CARGO_PROFILE_DEV_DEBUG=false
-  CARGO_PROFILE_DEV_OPT_LEVEL=1 venv/bin/pip install -q --no-cache-dir "$scratch"/sdist/*.tar.gz
+  CARGO_PROFILE_DEV_OPT_LEVEL=1 venv/bin/pip install -q --no-cache-dir "$scratch/source"
   venv/bin/python - <<'PYTHON'
 import pathlib, laneops, numpy
 assert pathlib.Path(laneops.__file__).with_name("_layer").joinpath("kernels.cpp").read_text()
