@@ -3,6 +3,7 @@
 //! Older CPUs with AVX-512 lack the byte permutes, and slow their clock for the rest. They keep
 //! AVX2.
 
+use core::arch::asm;
 use core::arch::x86_64::*;
 
 use super::avx2::{self, Avx2, EVEN, ODD, load_part};
@@ -240,6 +241,37 @@ impl Simd for Avx512 {
         }
     }
 
+    #[inline(always)]
+    fn copy_string(self, bytes: &[u8], out: &mut Out) {
+        assert!(bytes.len() == out.len());
+        // SAFETY: it reads `bytes` and writes `out`, forwards, since Rust keeps the direction flag
+        // clear.
+        unsafe {
+            asm!(
+                "rep movsb",
+                inout("rcx") out.len() => _,
+                inout("rsi") bytes.as_ptr() => _,
+                inout("rdi") out.as_mut_ptr() => _,
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn fill_string(self, pattern: u64, out: &mut Out) {
+        // SAFETY: it writes the whole words of `out`, forwards, since Rust keeps the direction flag
+        // clear.
+        unsafe {
+            asm!(
+                "rep stosq",
+                inout("rcx") out.len() / 8 => _,
+                inout("rdi") out.as_mut_ptr() => _,
+                in("rax") pattern,
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+
     operations! {
         fn narrow(self) -> Avx2 { avx2::TOKEN }
         // A prefetch that runs ahead of Zen 4's own slows a copy or a fill by a fifth.
@@ -249,6 +281,7 @@ impl Simd for Avx512 {
 
         fn runs_in_halves(self) -> bool { self.model == Model::Zen4 }
         fn streams_quickly(self) -> bool { self.model == Model::Zen5 }
+        fn has_fast_strings(self) -> bool { self.model == Model::Zen5 }
         fn load(self, bytes: &[u8]) -> V { bytemuck::pod_read_unaligned(&bytes[..64]) }
         fn store(self, v: V, out: &mut Out) -> () { out[..64].copy_from(bytemuck::bytes_of(&v)) }
         fn fence(self, stores: Stores) -> () { self.narrow().fence(stores) }

@@ -132,6 +132,10 @@ impl<const BYTES: usize> Simd for Emulated<BYTES> {
         Emulated
     }
 
+    fn has_fast_strings(self) -> bool {
+        BYTES == MAX_VECTOR
+    }
+
     fn streams_quickly(self) -> bool {
         true
     }

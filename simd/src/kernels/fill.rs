@@ -1,6 +1,6 @@
 //! Writes one element many times.
 
-use super::prefetch::{Jump, past_gaps, prefetch_by};
+use super::prefetch::{CORE_CACHE, Jump, past_gaps, prefetch_by};
 use super::{bytes_to_align, width};
 use crate::memory::Strided;
 use crate::vector::{Simd, each_position, vectorize};
@@ -122,15 +122,17 @@ fn fill_ends<const W: usize>(out: &mut Out, pattern: u64) {
 #[inline(always)]
 fn fill_long<S: Simd>(s: S, out: &mut Out, pattern: u64, jump: Jump) {
     const STEP: usize = 4 * CACHE_LINE;
-    const CACHED_RUN: usize = 1 << 20;
     let (head, tail) = (bytes_to_align(out.as_ptr(), S::BYTES), out.len() - S::BYTES);
     s.store(s.splat(pattern), out);
     s.store(s.splat(pattern), &mut out[tail..]);
     // The first aligned vector may start in the middle of an element.
-    let v = s.splat(pattern.rotate_right(8 * head as u32));
-    let whole = (out.len() - head) / STEP * STEP;
+    let rotated = pattern.rotate_right(8 * head as u32);
+    if s.has_fast_strings() && out.len() > CORE_CACHE {
+        return s.fill_string(rotated, &mut out[head..]);
+    }
+    let (v, whole) = (s.splat(rotated), (out.len() - head) / STEP * STEP);
     // With stores of whole lines, a prefetch only gets in the way of a run that may be cached.
-    let prefetches = S::BYTES < CACHE_LINE || whole > CACHED_RUN || jump.is_some();
+    let prefetches = S::BYTES < CACHE_LINE || whole > CORE_CACHE || jump.is_some();
     let (lines, rest) = out[head..].split_at(whole);
     for lines in lines.chunks_exact(STEP) {
         if prefetches {

@@ -23,6 +23,7 @@ mod predicates;
 mod prefetch;
 mod runs;
 mod scan;
+mod take;
 mod transpose;
 pub(crate) mod weights;
 mod windows;
@@ -83,7 +84,7 @@ impl<S: Simd> Kernels for S {
     }
 
     fn take(&self, table: &[u8], run: usize, indices: &[u8], width: Width, out: &mut Out) {
-        runs::take(table, run, indices, width, out);
+        take::take(*self, table, run, indices, width, out);
     }
 
     fn broadcast(&self, transfer: Transfer<'_>, width: Width, count: usize) {

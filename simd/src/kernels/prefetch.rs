@@ -9,6 +9,9 @@ pub(super) const PREFETCH_BYTES: usize = 1024;
 /// Within a run of this many bytes, the hardware's prefetcher has time to take over.
 pub(super) const LONG_RUN: usize = 4 * PREFETCH_BYTES;
 
+/// The bytes that a core's own caches hold, on a CPU with 64-byte vectors.
+pub(super) const CORE_CACHE: usize = 1 << 20;
+
 /// The distance from a run to a later one that is to be prefetched. With `None`, what is wanted
 /// next lies just further on.
 pub(super) type Jump = Option<usize>;

@@ -2,15 +2,18 @@
 
 use super::prefetch::{Jump, LONG_RUN, PREFETCH_BYTES, past_gaps, prefetch_by};
 use super::{bytes_to_align, overlapping};
-use crate::memory::{Strided, UpTo};
+use crate::memory::Strided;
 use crate::vector::{Simd, each_position, vectorize, with_const};
-use crate::{BLOCK, CACHE_LINE, JoinedRuns, Out, Source, Stores, Transfer, Width};
+use crate::{BLOCK, CACHE_LINE, JoinedRuns, Out, Stores, Transfer};
 
 /// The bytes that one iteration of the loop for long runs moves.
 const STEP: usize = 2 * CACHE_LINE;
 
 /// Shorter runs with ragged ends have too few whole cache lines to gain from streaming.
 const STREAMED_RUN: usize = 1024;
+
+/// Shorter runs do not repay starting a string instruction.
+const STRING_RUN: usize = 8192;
 
 /// What to prefetch on each side of a copy.
 #[derive(Clone, Copy, Default)]
@@ -140,52 +143,6 @@ pub(super) fn gather<S: Simd>(
     with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[step], run), each_run);
 }
 
-/// A piece is a load and a store or two, which no gather instruction beats. So every instruction set
-/// shares these loops.
-#[inline(never)]
-pub(super) fn take(table: &[u8], run: usize, indices: &[u8], width: Width, out: &mut Out) {
-    fn pieces<const RUN: usize, const W: usize>(table: &[u8], indices: &[u8], out: &mut Out) {
-        let (table, (indices, _)) = (table.as_chunks::<RUN>().0, indices.as_chunks::<W>());
-        let piece = |index: &[u8; W]| &table[super::width::<W>().read(index) as usize];
-        let ((fours, rest), out) = (indices.as_chunks::<4>(), &mut out[..indices.len() * RUN]);
-        let (front, back) = out.split_at(4 * fours.len() * RUN);
-        for (four, out) in fours.iter().zip(front.chunks_exact(4 * RUN)) {
-            for i in 0..4 {
-                out[i * RUN..][..RUN].copy_from(piece(&four[i]));
-            }
-        }
-        rest.iter()
-            .zip(back.chunks_exact(RUN))
-            .for_each(|(index, out)| out.copy_from(piece(index)));
-    }
-    /// Moves the first `P` bytes of each piece, and its last `P`.
-    fn ends<const P: usize, const W: usize>(
-        table: &[u8],
-        run: usize,
-        indices: &[u8],
-        out: &mut Out,
-    ) {
-        assert!(run > P);
-        let table =
-            Source::new(table).pieces(0, UpTo { last: table.len() / run - 1, step: run }, run);
-        for (index, out) in indices.as_chunks::<W>().0.iter().zip(out.chunks_exact(run)) {
-            let piece = table.get(super::width::<W>().read(index) as usize);
-            out[..P].copy_from(&piece[..P]);
-            out[run - P..].copy_from(&piece[run - P..]);
-        }
-    }
-    with_const!(P = 1usize << run.ilog2(), [1, 2, 4, 8, 16, 32], {
-        with_const!(
-            W = width.bytes(),
-            [4, 8],
-            match run {
-                P => pieces::<P, W>(table, indices, out),
-                _ => ends::<P, W>(table, run, indices, out),
-            }
-        )
-    });
-}
-
 /// Copies the first `P` bytes, and with `both` the last `P`.
 #[inline(always)]
 fn copy_ends<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out, both: bool, jumps: Jumps) {
@@ -216,6 +173,9 @@ fn copy_forwards<S: Simd, const P: usize>(s: S, bytes: &[u8], out: &mut Out) {
 /// Copies at least `2 * STEP` bytes: whole cache lines of `out`, and its ends unaligned.
 #[inline(always)]
 fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
+    if s.has_fast_strings() && out.len() >= STRING_RUN {
+        return s.copy_string(bytes, out);
+    }
     // A short lead suits only a run that is long enough for the hardware's prefetcher to take over.
     let ahead =
         if out.len() < 2 * PREFETCH_BYTES { PREFETCH_BYTES } else { s.lead(PREFETCH_BYTES) };

@@ -314,6 +314,25 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         false
     }
 
+    /// Whether this CPU's string instructions beat its vectors on long runs. They overwrite cache
+    /// lines without fetching them first, yet leave them cached.
+    #[inline(always)]
+    fn has_fast_strings(self) -> bool {
+        false
+    }
+
+    /// Fills `out` from as many `bytes`, by a string instruction if there is one.
+    #[inline(always)]
+    fn copy_string(self, bytes: &[u8], out: &mut Out) {
+        out.copy_from(bytes);
+    }
+
+    /// Likewise fills each whole eight bytes of `out` with `pattern`.
+    #[inline(always)]
+    fn fill_string(self, pattern: u64, out: &mut Out) {
+        out.chunks_exact(8).for_each(|word| Width::W8.write(pattern, word));
+    }
+
     /// The lesser of each two lanes, as unsigned integers.
     #[inline(always)]
     fn min_unsigned(self, width: usize, a: Self::Vector, b: Self::Vector) -> Self::Vector {
@@ -412,6 +431,15 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         }))
     }
 
+    /// Likewise from four vectors of 64 bytes, so that every pick names a byte of its own.
+    #[inline(always)]
+    fn look_up_in_four(self, [a, b, c, d]: [Self::Vector; 4], picks: Self::Vector) -> Self::Vector {
+        assert!(Self::BYTES == 64);
+        let is_high = self.greater(1, self.splat(0), picks);
+        let (low, high) = (self.look_up_in_two(a, b, picks), self.look_up_in_two(c, d, picks));
+        self.select_lanes(1, is_high, high, low)
+    }
+
     /// Stores the bytes of `v` that the window's mask names.
     #[inline(always)]
     fn store_masked(self, _v: Self::Vector, _window: WindowMut<'_>) {
@@ -491,6 +519,20 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         self.low_shorts(integers::from_floats(self, to, lanes, v))
     }
 
+    /// Loads `W` vectors of lanes of `W` bytes, four or eight, and keeps the low byte of each.
+    #[inline(always)]
+    fn load_low_bytes<const W: usize>(self, bytes: &[u8]) -> Self::Vector {
+        let (bytes, low) = (&bytes[..W * Self::BYTES], if W == 8 { 0xff } else { 0xff_0000_00ff });
+        let x: [_; W] =
+            vectors!(self, |i| self.and(self.load(&bytes[i * Self::BYTES..]), self.splat(low)));
+        let words: [_; 4] = vectors!(self, |i| match W {
+            8 => self.pack(4, x[2 * i % W], x[(2 * i + 1) % W]),
+            _ => x[i % W],
+        });
+        let [a, b] = vectors!(self, |i| self.pack(4, words[2 * i], words[2 * i + 1]));
+        self.zip_blocks(BLOCK / W, self.pack(2, a, b))
+    }
+
     /// The low byte of each 32-bit lane, in order.
     #[inline(always)]
     fn low_bytes(self, v: [Self::Vector; 4]) -> Self::Vector {
@@ -498,7 +540,7 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         self.zip_blocks(4, self.pack(2, self.pack(4, v[0], v[1]), self.pack(4, v[2], v[3])))
     }
 
-    /// Likewise the low two bytes.
+    /// The low two bytes of each 32-bit lane, in order.
     #[inline(always)]
     fn low_shorts(self, v: [Self::Vector; 2]) -> Self::Vector {
         let [a, b] = vectors!(self, |i| self.and(v[i], self.splat32(0xffff)));

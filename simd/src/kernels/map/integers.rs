@@ -3,8 +3,8 @@
 
 use super::each_group;
 use crate::kernels::{width, with_width};
-use crate::vector::{Simd, autovectorize, vectorize, vectors, with_const};
-use crate::{BLOCK, Map, Number};
+use crate::vector::{Simd, autovectorize, vectorize, with_const};
+use crate::{Map, Number};
 
 /// `from` may be a bool, and `to` may not.
 pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
@@ -34,16 +34,7 @@ fn low_bytes<S: Simd, const FROM: usize>(s: S, map: Map<'_>) {
             map,
             ([FROM], 1),
             #[inline(always)]
-            |[x], stores, out| {
-                let low = s.splat(width::<FROM>().repeat(0xff));
-                let x: [_; FROM] = vectors!(s, |i| s.and(s.load(&x[i * S::BYTES..]), low));
-                let words: [_; 4] = vectors!(s, |i| match FROM {
-                    8 => s.pack(4, x[2 * i % FROM], x[(2 * i + 1) % FROM]),
-                    _ => x[i % FROM],
-                });
-                let [a, b] = vectors!(s, |i| s.pack(4, words[2 * i], words[2 * i + 1]));
-                s.store_all(stores, [s.zip_blocks(BLOCK / FROM, s.pack(2, a, b))], out);
-            }
+            |[x], stores, out| s.store_all(stores, [s.load_low_bytes::<FROM>(x)], out)
         )
     );
 }

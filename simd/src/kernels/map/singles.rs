@@ -130,7 +130,7 @@ pub(super) fn load<S: Simd>(
     let integers: [_; 4] = match from {
         Number::Float(Float::F16) => return each!(2, |bytes| s.load_f16(bytes)),
         Number::Float(Float::Bf16) => return each!(2, |bytes| s.load_bf16(bytes)),
-        Number::Float(_) => return each!(4, |bytes| s.load(bytes)),
+        Number::Float(_) => return each!(4, |bytes| s.load_cold(bytes)),
         Number::Bool => {
             each!(1, |bytes| s.min_i32(s.load_widened(1, 4, false, bytes), s.splat32(1)))
         }

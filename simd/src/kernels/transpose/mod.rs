@@ -15,6 +15,7 @@ pub(super) mod rgb;
 mod staged;
 
 use super::overlapping;
+use super::prefetch::CORE_CACHE;
 use crate::memory::{Strided, UpTo};
 use crate::vector::interleave::transpose_in_blocks;
 use crate::vector::{Simd, each_position, vectorize, vectors, with_const};
@@ -95,7 +96,7 @@ fn suits_bands<S: Simd, const W: usize>(
     let start = source.start.addr().wrapping_add(transfer.nest.source);
     let splits_lines = !(start | rows[1] as usize).is_multiple_of(CACHE_LINE);
     // Beyond the core's own caches, the speed of a diagonal depends on where its pages lie.
-    let is_large = source.end.addr() - source.start.addr() > 1 << 20;
+    let is_large = source.end.addr() - source.start.addr() > CORE_CACHE;
     // Bands go across, which does not suit many runs that are a power of two apart.
     (W <= 2 || splits_lines || is_large) && (columns[1] % 1024 != 0 || columns.len() < 32)
 }

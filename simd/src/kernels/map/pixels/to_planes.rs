@@ -132,13 +132,7 @@ impl<S: Simd> Table<S> {
 
     #[inline(always)]
     fn convert(&self, s: S, bytes: &[u8], stores: Stores, out: &mut Out) {
-        // A lookup heeds seven bits, and the eighth chooses between two lookups.
-        let x = s.load(bytes);
-        let is_high = s.greater(1, s.splat(0), x);
-        let halves = vectors!(s, |half| {
-            let [a, b, c, d] = self.0[half];
-            s.select_lanes(1, is_high, s.look_up_in_two(c, d, x), s.look_up_in_two(a, b, x))
-        });
+        let halves = vectors!(s, |half| s.look_up_in_four(self.0[half], s.load(bytes)));
         if stores == Stores::Cached {
             prefetch_output(s, out);
         }
