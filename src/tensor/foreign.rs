@@ -92,6 +92,25 @@ impl<'a> TensorView<'a> {
         sizes: &[usize],
         strides: Option<&[isize]>,
     ) -> Result<Self> {
+        // SAFETY: the caller vouches for the elements.
+        unsafe { Self::with_raw_parts(data, dtype, sizes, strides, |view| view) }
+    }
+
+    /// For the bindings: like [`from_raw_parts`](Self::from_raw_parts), but it hands the view to
+    /// `keep`, so that the compiler makes it where `keep` puts it. Moving a view is slow.
+    ///
+    /// # Safety
+    ///
+    /// As for `from_raw_parts`.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn with_raw_parts<R>(
+        data: *const u8,
+        dtype: DType,
+        sizes: &[usize],
+        strides: Option<&[isize]>,
+        keep: impl FnOnce(Self) -> R,
+    ) -> Result<R> {
         named("TensorView::from_raw_parts", || {
             locate(
                 (data, dtype, sizes, strides),
@@ -100,7 +119,7 @@ impl<'a> TensorView<'a> {
                 |layout, lowest| {
                     // SAFETY: the caller vouches for the elements, and plans ask for nothing else.
                     let source = unsafe { Source::from_raw_parts(lowest, layout.span) };
-                    Self::over(source, layout, false)
+                    keep(Self::over(source, layout, false))
                 },
             )
         })

@@ -111,14 +111,16 @@ fn measure(base: &Context, case: &Case) -> Result<CaseReport> {
         contexts.extend((context.num_threads() > 1).then_some(context));
     }
     let (ways, ours) = (limit.ways(), contexts.len());
+    // In twice as many rounds as there are contestants, each follows each other equally often.
+    let (contestants, turn) = (ours + ways.len(), Duration::from_millis(8));
     let mut samples =
-        timing::race(ours + ways.len(), 9, Duration::from_millis(8), |contestant| match contexts
-            .get(contestant)
-        {
-            Some(context) => prepared.run(context),
-            None => {
-                limit.run(contestant - ours);
-                Ok(())
+        timing::race(contestants, 2 * contestants, turn, |contestant| {
+            match contexts.get(contestant) {
+                Some(context) => prepared.run(context),
+                None => {
+                    limit.run(contestant - ours);
+                    Ok(())
+                }
             }
         })?;
     let limits = samples.split_off(ours).into_iter().map(|samples| samples.median());

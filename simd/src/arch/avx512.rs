@@ -281,6 +281,7 @@ impl Simd for Avx512 {
 
         fn runs_in_halves(self) -> bool { self.model == Model::Zen4 }
         fn streams_quickly(self) -> bool { self.model == Model::Zen5 }
+        fn foresees_short_runs(self) -> bool { self.model == Model::Zen5 }
         fn has_fast_strings(self) -> bool { self.model == Model::Zen5 }
         fn load(self, bytes: &[u8]) -> V { bytemuck::pod_read_unaligned(&bytes[..64]) }
         fn store(self, v: V, out: &mut Out) -> () { out[..64].copy_from(bytemuck::bytes_of(&v)) }

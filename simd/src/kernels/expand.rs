@@ -162,13 +162,13 @@ fn expand_in_strips<S: Simd, const C: usize>(
     run: usize,
     out: &mut Out,
 ) {
-    /// More copies at a time are more streams than the prefetcher follows.
-    const COPIES: usize = 8;
+    // More copies at a time are more streams than the prefetcher follows.
+    let at_once = if s.foresees_short_runs() { 1 } else { 8 };
     vectorize!(s, {
         let mut rest = Target::over(out);
         for (count, item) in values::<C>(counts).zip(bytes.chunks_exact(run)) {
-            for done in (0..count as usize).step_by(COPIES) {
-                let len = COPIES.min(count as usize - done) * run;
+            for done in (0..count as usize).step_by(at_once) {
+                let len = at_once.min(count as usize - done) * run;
                 let mut copies = rest.take_front(len);
                 overlapping!(first in run, by STRIP * S::BYTES, {
                     let strip = &item[first..][..STRIP * S::BYTES];

@@ -183,8 +183,12 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
     if head != 0 {
         copy_forwards::<S, CACHE_LINE>(s, bytes, out);
     }
+    let has_jumps = jumps.source.or(jumps.target).is_some();
+    let prefetches = has_jumps || out.len() >= PREFETCH_BYTES || !s.foresees_short_runs();
     for (lines, bytes) in out[head..].chunks_exact(STEP).zip(bytes[head..].as_chunks::<STEP>().0) {
-        prefetch_by(s, jumps.target.or(Some(ahead)), lines.as_ptr(), STEP);
+        if prefetches {
+            prefetch_by(s, jumps.target.or(Some(ahead)), lines.as_ptr(), STEP);
+        }
         if jumps.source.is_some() {
             prefetch_by(s, jumps.source, bytes.as_ptr(), STEP);
         }

@@ -314,6 +314,12 @@ pub(crate) trait Simd: Words + Doubles + Sync {
         false
     }
 
+    /// Whether this CPU writes short runs fastest in plain order, with no prefetch.
+    #[inline(always)]
+    fn foresees_short_runs(self) -> bool {
+        false
+    }
+
     /// Whether this CPU's string instructions beat its vectors on long runs. They overwrite cache
     /// lines without fetching them first, yet leave them cached.
     #[inline(always)]

@@ -86,13 +86,13 @@ impl<'py> Loans<'py> {
         if let Some(array) = numpy::Array::of(object) {
             first(Library::NumPy);
             // SAFETY: the caller vouches for the array.
-            return unsafe { array.view(argument) }.map(|view| *room = Some(view));
+            return unsafe { array.view(argument, room) };
         }
         let torch = torch::of(object)?;
         if let Some(torch) = torch {
             first(Library::Torch(torch));
             // SAFETY: the caller vouches for the tensor.
-            *room = unsafe { torch.view(object, self) };
+            unsafe { torch.view(object, self, room) };
         }
         if room.is_none() {
             let tensor = self.describe_input(object, torch, argument)?;

@@ -59,17 +59,18 @@ impl<'a, 'py> Array<'a, 'py> {
     ///
     /// The array outlives `'v`.
     #[inline(always)]
-    pub unsafe fn view<'v>(&self, argument: &str) -> Result<TensorView<'v>> {
+    pub unsafe fn view<'v>(&self, argument: &str, room: &mut Option<TensorView<'v>>) -> Result<()> {
         // SAFETY: NumPy vouches for the elements.
-        let view = unsafe {
-            TensorView::from_raw_parts(
+        let outcome = unsafe {
+            TensorView::with_raw_parts(
                 (*fields(self.array.as_array_ptr())).data.cast(),
                 self.dtype,
                 self.array.shape(),
                 Some(&self.strides),
+                |view| *room = Some(view),
             )
         };
-        Ok(view.map_err(|error| about(argument, error))?)
+        Ok(outcome.map_err(|error| about(argument, error))?)
     }
 
     /// # Safety

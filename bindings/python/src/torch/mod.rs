@@ -117,7 +117,7 @@ impl Torch {
         unsafe { self.dense(object) }.filter(|plain| !native.tracks(&plain.tensor))
     }
 
-    /// The quick way to read a tensor, which serves nearly all.
+    /// The quick way to put a tensor's elements in `room`, which serves nearly all.
     ///
     /// # Safety
     ///
@@ -127,9 +127,10 @@ impl Torch {
         &self,
         object: &Bound<'_, PyAny>,
         loans: &Loans<'_>,
-    ) -> Option<TensorView<'v>> {
+        room: &mut Option<TensorView<'v>>,
+    ) -> Option<()> {
         // SAFETY: the caller vouches for the object.
-        unsafe { self.plain(object, loans)?.tensor.view() }
+        unsafe { self.plain(object, loans)?.tensor.with_view(|view| *room = Some(view)) }
     }
 
     /// Likewise to write it, which autograd is told.

@@ -315,10 +315,21 @@ impl Tensor {
     /// As for [`parts`](Self::parts), and nothing writes it during `'a`.
     #[inline(always)]
     pub unsafe fn view<'a>(&self) -> Option<TensorView<'a>> {
+        // SAFETY: the caller vouches for the tensor.
+        unsafe { self.with_view(|view| view) }
+    }
+
+    /// Hands the view to `keep`, which spares moving it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`view`](Self::view).
+    #[inline(always)]
+    pub unsafe fn with_view<'a, R>(&self, keep: impl FnOnce(TensorView<'a>) -> R) -> Option<R> {
         // SAFETY: the caller vouches for the tensor, whose elements lie within the storage.
         unsafe {
             let (data, dtype, sizes, strides) = self.parts(false)?;
-            TensorView::from_raw_parts(data, dtype, sizes, Some(strides)).ok()
+            TensorView::with_raw_parts(data, dtype, sizes, Some(strides), keep).ok()
         }
     }
 

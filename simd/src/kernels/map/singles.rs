@@ -8,7 +8,7 @@ use crate::kernels::prefetch::{PREFETCH_BYTES, past_gaps, prefetch_by, prefetch_
 use crate::vector::halves::quiet_nans;
 use crate::vector::integers::{self, Lanes};
 use crate::vector::{Simd, vectorize, vectors};
-use crate::{Float, Map, Number, Out, Stores, Width};
+use crate::{CACHE_LINE, Float, Map, Number, Out, Stores, Width};
 
 /// A tile is read a row of each plane at a time, which the hardware does not foresee. So loads
 /// are prefetched further ahead than usual, enough to hide main memory.
@@ -18,7 +18,10 @@ pub(super) const FAR_AHEAD: usize = 2 * PREFETCH_BYTES;
 #[inline(always)]
 pub(super) fn lead<S: Simd>(s: S, from: Number, map: &Map<'_>) -> usize {
     let steps = (map.rows.len > 1).then_some(map.inputs[0].step);
-    past_gaps(steps.into_iter(), map.len * from.width().bytes()).unwrap_or(s.lead(FAR_AHEAD))
+    // Within the caches, the longer lead costs Zen 5 a tenth while its core has a second thread.
+    let is_near = S::BYTES == CACHE_LINE && map.stores == Stores::Cached;
+    let usual = s.lead(if is_near { PREFETCH_BYTES } else { FAR_AHEAD });
+    past_gaps(steps.into_iter(), map.len * from.width().bytes()).unwrap_or(usual)
 }
 
 /// Whether [`cast`] takes this kind of number.
