@@ -240,7 +240,7 @@ fn every_height_of_a_transpose() {
 
 #[test]
 fn every_length_of_a_moved_run() {
-    for run in [3, 16, 40, 64, 65, 100, 129, 192, 255, 256, 300, 1024, 1100] {
+    for run in [3, 16, 40, 64, 65, 100, 129, 192, 255, 256, 300, 320, 1024, 1100, 8191, 8195] {
         let x = DENSE.input(DType::U8, &[64, 3, run], Noise::next);
         assert_equivalent(&DENSE, DType::U8, &[3, 64, run], |context, out| {
             laneops::permute_copy_out(context, &x.view(), &[1, 0, 2], out)
@@ -270,6 +270,40 @@ fn every_length_of_a_selected_run() {
             assert_equivalent(&DENSE, DType::U8, &[count, run], |context, out| {
                 laneops::index_select_out(context, &x.view(), 0, &index.view(), out)
             });
+        }
+    }
+}
+
+/// A palette fills one register for each byte of a colour, or several, or does not fit.
+#[test]
+fn every_size_of_a_palette() {
+    for (colours, run) in
+        [1, 64, 65, 129, 256, 257].into_iter().flat_map(|n| (1..=5).map(move |run| (n, run)))
+    {
+        let palette = DENSE.input(DType::U8, &[colours, run], Noise::next);
+        for (count, kind) in [(255, DType::I32), (256, DType::I64), (1031, DType::I32)] {
+            let index = DENSE.input(kind, &[count], |noise| noise.below(colours) as u64);
+            assert_equivalent(&DENSE, DType::U8, &[count, run], |context, out| {
+                laneops::embedding_out(context, &index.view(), &palette.view(), out)
+            });
+        }
+    }
+}
+
+/// Such a fill may be one string instruction, which starts in the middle of an element.
+#[test]
+fn fills_beyond_a_cores_caches() {
+    let (len, value) = ((1 << 17) + 3, 0x0102_0304_0506_0708_i64);
+    for context in CONTEXTS.iter() {
+        let mut bytes = vec![0xee_u8; 8 * len + 64];
+        for start in [0, 3, 8] {
+            bytes.fill(0xee);
+            let (before, rest) = bytes.split_at_mut(start);
+            let (filled, after) = rest.split_at_mut(8 * len);
+            let mut out = TensorViewMut::from_bytes(filled, DType::I64, &[len], &[1], 0).unwrap();
+            laneops::full_out(context, &[len], value, &mut out).unwrap();
+            assert!(filled.as_chunks().0.iter().all(|&word| i64::from_le_bytes(word) == value));
+            assert!(before.iter().chain(&*after).all(|&byte| byte == 0xee));
         }
     }
 }

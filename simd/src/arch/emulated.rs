@@ -132,6 +132,10 @@ impl<const BYTES: usize> Simd for Emulated<BYTES> {
         Emulated
     }
 
+    fn foresees_short_runs(self) -> bool {
+        BYTES == MAX_VECTOR
+    }
+
     fn has_fast_strings(self) -> bool {
         BYTES == MAX_VECTOR
     }

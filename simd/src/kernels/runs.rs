@@ -176,6 +176,16 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
     if s.has_fast_strings() && out.len() >= STRING_RUN {
         return s.copy_string(bytes, out);
     }
+    if s.foresees_short_runs()
+        && out.len() < PREFETCH_BYTES
+        && jumps.source.or(jumps.target).is_none()
+        && (out.as_ptr().addr() | out.len()).is_multiple_of(S::BYTES)
+    {
+        for (out, bytes) in out.chunks_exact(S::BYTES).zip(bytes.chunks_exact(S::BYTES)) {
+            s.store(s.load_cold(bytes), out);
+        }
+        return;
+    }
     // A short lead suits only a run that is long enough for the hardware's prefetcher to take over.
     let ahead =
         if out.len() < 2 * PREFETCH_BYTES { PREFETCH_BYTES } else { s.lead(PREFETCH_BYTES) };
@@ -183,12 +193,8 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
     if head != 0 {
         copy_forwards::<S, CACHE_LINE>(s, bytes, out);
     }
-    let has_jumps = jumps.source.or(jumps.target).is_some();
-    let prefetches = has_jumps || out.len() >= PREFETCH_BYTES || !s.foresees_short_runs();
     for (lines, bytes) in out[head..].chunks_exact(STEP).zip(bytes[head..].as_chunks::<STEP>().0) {
-        if prefetches {
-            prefetch_by(s, jumps.target.or(Some(ahead)), lines.as_ptr(), STEP);
-        }
+        prefetch_by(s, jumps.target.or(Some(ahead)), lines.as_ptr(), STEP);
         if jumps.source.is_some() {
             prefetch_by(s, jumps.source, bytes.as_ptr(), STEP);
         }

@@ -51,7 +51,7 @@ pub(crate) fn load_apart<S: Simd, const W: usize, const N: usize>(
 ) -> [S::Vector; N] {
     let bytes = &bytes[..N * S::BYTES];
     let mut spans: [_; N] = if const { S::PERMUTES } {
-        vectors!(s, |i| if N == 2 {
+        vectors!(s, |i| if N <= 3 {
             s.load_cold(&bytes[i * S::BYTES..])
         } else {
             s.load(&bytes[i * S::BYTES..])
