@@ -388,6 +388,10 @@ mod tests {
             note!([s.select_lanes(width, s.greater(width, a, b), c, d), s.min_unsigned(width, a, b)]);
             note!([s.equal(width, a, s.select(mask, a, b)), s.greater(width, a, b)]);
         }
+        let (mut copied, mut filled, len) = ([0; 256], [0; 256], seed as usize % 250);
+        s.copy_string(&bytes.as_flattened()[..len], Out::new(&mut copied[3..][..len]));
+        s.fill_string(mix(0), Out::new(&mut filled[3..][..len]));
+        all.extend([("copy_string", copied.into()), ("fill_string", filled.into())]);
         all
     }
 
