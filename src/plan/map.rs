@@ -7,9 +7,10 @@
 //! For a `[T, 2]` recording of `i16`s that becomes `[2, T]` floats, the loops follow the floats. A
 //! tile is a few thousand samples, which are deinterleaved into scratch memory and then converted.
 //! Images of bytes have kernels that do both at once, which [`pixels`] looks for.
+//! A cast of elements that lie far apart is not staged either: its rows are single elements.
 
 use arrayvec::ArrayVec;
-use laneops_simd::{CACHE_LINE, MAX_AXES, MAX_VECTOR};
+use laneops_simd::{BLOCK, CACHE_LINE, MAX_AXES, MAX_VECTOR};
 
 use super::cache::Cached;
 use super::pixels::{self, PlaneStarts};
@@ -72,6 +73,10 @@ pub(crate) struct Conditions {
     pub broadcasts_first: bool,
     /// Whether the backend has kernels that do this operation between pixels and planes.
     pub has_pixel_kernels: bool,
+    /// Whether the backend has a quick loop for this cast in rows of one element.
+    pub casts_sparsely: bool,
+    /// Whether one store can write several elements that have gaps between them.
+    pub masks_stores: bool,
     /// How many adjacent bytes the first input is known to hold in each pixel, from the lowest
     /// that the loops take.
     pub channels_held: u8,
@@ -80,10 +85,19 @@ pub(crate) struct Conditions {
 impl Conditions {
     /// For a cache's key.
     pub(crate) fn packed(self) -> [u8; 8] {
-        let Self { sizes, in_place, broadcasts_first, has_pixel_kernels, channels_held } = self;
-        let [a, b, c, out] = sizes.map(|size| size as u8);
-        let in_place = in_place.iter().fold(0, |bits, &flag| bits << 1 | u8::from(flag));
-        [a, b, c, out, in_place, broadcasts_first.into(), has_pixel_kernels.into(), channels_held]
+        let bits = |flags: [bool; 3]| flags.iter().fold(0, |bits, &set| bits << 1 | u8::from(set));
+        let [a, b, c, out] = self.sizes.map(|size| size as u8);
+        let kernels = bits([self.has_pixel_kernels, self.casts_sparsely, self.masks_stores]);
+        [
+            a,
+            b,
+            c,
+            out,
+            bits(self.in_place),
+            self.broadcasts_first.into(),
+            kernels,
+            self.channels_held,
+        ]
     }
 }
 
@@ -131,6 +145,10 @@ impl MapPlan {
             && let Some((planes, loops)) = pixels::planes(&loops, conditions)
         {
             return Self { loops, starts, planes, ..Self::BLANK };
+        }
+        if conditions.casts_sparsely && is_sparse(&loops, conditions) {
+            let access = std::array::from_fn(|operand| access(&[], operand, conditions));
+            return Self { loops, starts, access, ..Self::BLANK };
         }
 
         // A row takes one loop after another until it is long enough.
@@ -184,6 +202,7 @@ impl MapPlan {
         match self.access.contains(&Access::Staged) {
             _ if !self.planes.is_empty() => "pixels",
             true => "staged map",
+            false if self.row_loops == 0 && !self.loops.is_empty() => "sparse cast",
             false => "map",
         }
     }
@@ -280,6 +299,20 @@ pub(crate) fn simplify(loops: &[Loop], lead: usize) -> (Loops, [isize; OPERANDS]
         }
     }
     (merged, starts)
+}
+
+/// Whether staging a cast would only move its elements one at a time, to no better order.
+fn is_sparse(loops: &[Loop], conditions: Conditions) -> bool {
+    let [inner, outer @ ..] = loops else { return false };
+    let distance = |of: &Loop, operand: usize| step(of, operand).unsigned_abs();
+    let is_nearest =
+        |operand| outer.iter().all(|of| distance(of, operand) > distance(inner, operand));
+    let (read, written) = (distance(inner, 0), distance(inner, OUT));
+    let scatters = written > conditions.sizes[OUT] && !conditions.masks_stores;
+    len(inner) >= SHORT_ROW
+        && is_nearest(0)
+        && is_nearest(OUT)
+        && (read.max(written) >= BLOCK || scatters)
 }
 
 fn access(row: &[Loop], operand: usize, conditions: Conditions) -> Access {

@@ -203,6 +203,8 @@ const PLAIN_MAP: map::Conditions = map::Conditions {
     in_place: [false; _],
     broadcasts_first: true,
     has_pixel_kernels: false,
+    casts_sparsely: false,
+    masks_stores: false,
     channels_held: 0,
 };
 
@@ -260,6 +262,25 @@ fn a_mask_of_keys_is_staged_only_for_many_short_rows() {
     assert_eq!(plan(50, 600), (Access::Staged, 15));
     assert_eq!(plan(50, 16), (Access::Staged, 1));
     assert_eq!([plan(50, 15), plan(200, 30), plan(300, 600)], [(Access::Adjacent, 1); 3]);
+}
+
+#[test]
+fn a_cast_of_elements_far_apart_is_not_staged() {
+    let name = |masks_stores, loops: &[map::Loop]| {
+        let conditions = map::Conditions {
+            sizes: [8, 0, 0, 4],
+            casts_sparsely: true,
+            masks_stores,
+            ..PLAIN_MAP
+        };
+        MapPlan::new(loops, conditions).name()
+    };
+    assert_eq!(name(true, &[[900, 16, 0, 0, 4]]), "sparse cast");
+    assert_eq!(name(false, &[[900, 8, 0, 0, 8]]), "sparse cast");
+    assert_eq!(name(true, &[[900, 8, 0, 0, 8]]), "staged map");
+    assert_eq!(name(false, &[[900, 8, 0, 0, 4]]), "map");
+    let transposed = [[900, 800, 0, 0, 4], [100, 8, 0, 0, 3600]];
+    assert_eq!(name(false, &transposed), "staged map");
 }
 
 #[test]

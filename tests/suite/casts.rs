@@ -1,13 +1,13 @@
 //! Copies, casts and images: every backend against the reference, and the reference against known
 //! values.
 
-use laneops::{DType, ErrorKind, TensorView, TensorViewMut, ToImage, ToTensor};
+use laneops::{Backend, Context, DType, ErrorKind, TensorView, TensorViewMut, ToImage, ToTensor};
 use proptest::prelude::*;
 
-use crate::CONTEXTS;
 use crate::equivalence::{assert_described, assert_equivalent};
 use crate::semantics::refused;
 use crate::strategies::*;
+use crate::{CONTEXTS, on};
 
 /// Some of `count` channels, or `None` for all, and a number for each that is taken or one for all.
 fn channels(count: usize, noise: &mut Noise) -> (Option<Vec<usize>>, [Vec<f64>; 2]) {
@@ -112,6 +112,35 @@ fn every_pair_of_dtypes() {
         assert_equivalent(&dense, to, &[1100], |context, out| {
             laneops::convert_out(context, &x.view(), 1, 0, out)
         });
+    }
+}
+
+/// Elements this far apart are cast one at a time, for the pairs that have such a loop.
+#[test]
+fn casts_of_elements_far_apart() {
+    const LEN: usize = 67;
+    let dtypes = [DType::U8, DType::I32, DType::I64, DType::F32, DType::F64];
+    let first = |step: isize| step.min(0).unsigned_abs() * (LEN - 1);
+    for (from, to) in dtypes.into_iter().flat_map(|from| dtypes.map(|to| (from, to))) {
+        let memory = Arrangement::DENSE[0].input(from, &[17 * LEN], tricky(from));
+        for (read, written) in [(17, 1), (-17, 1), (1, 2), (2, -5), (0, 5)] {
+            let x =
+                TensorView::from_bytes(&memory.buffer, from, &[LEN], &[read], first(read)).unwrap();
+            let cast = |context: &Context| {
+                let mut bytes = vec![0xee; 5 * LEN * to.size()];
+                let out =
+                    TensorViewMut::from_bytes(&mut bytes, to, &[LEN], &[written], first(written));
+                laneops::copy_out(context, &x, &mut out.unwrap()).unwrap();
+                bytes
+            };
+            let expected = cast(&on(Backend::Scalar));
+            for context in CONTEXTS.iter() {
+                assert!(
+                    cast(context) == expected,
+                    "{from} by {read} to {to} by {written}: {context:?}"
+                );
+            }
+        }
     }
 }
 

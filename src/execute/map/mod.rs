@@ -3,7 +3,9 @@
 mod pixels;
 mod staged;
 
-use laneops_simd::{Axis, CACHE_LINE, Elementwise, Map, Operand, Source, Stores, Target};
+use laneops_simd::{
+    Axis, BLOCK, CACHE_LINE, Elementwise, Map, Operand, Source, Stores, Target, casts_sparsely,
+};
 
 use super::Engine;
 use super::copy::smallest_piece;
@@ -176,6 +178,10 @@ impl Job<'_> {
             has_pixel_kernels: engine.capabilities.window_bytes > 0
                 && pixels::float_of(self.operation).is_some()
                 && !self.in_place.contains(&true),
+            casts_sparsely: engine.capabilities.vector_bytes as usize >= BLOCK
+                && matches!(self.operation, Elementwise::Cast { from, to } if casts_sparsely(from, to))
+                && !self.in_place.contains(&true),
+            masks_stores: engine.capabilities.masks,
             channels_held: self.channels_held,
         };
         let settings = conditions.packed();

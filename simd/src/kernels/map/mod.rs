@@ -11,6 +11,7 @@ pub(crate) mod order;
 pub(super) mod pixels;
 mod plain;
 pub(crate) mod singles;
+pub(crate) mod sparse;
 
 use super::{streamed_parts, with_width};
 use crate::memory::{Strided, UpTo};
@@ -56,6 +57,11 @@ pub(super) fn map<S: Simd>(s: S, operation: &Elementwise, mut rows: Map<'_>) {
 /// Rows that are to be streamed must be whole groups.
 fn compute<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
     if rows.len < S::BYTES {
+        if let (1, &Elementwise::Cast { from, to }) = (rows.len, operation)
+            && let Some(cast) = sparse::loop_for(from, to)
+        {
+            return cast(rows);
+        }
         return match rows.len >= <S::Narrow as Simd>::BYTES {
             true => compute(s.narrow(), operation, rows),
             false => padded(operation, rows, <S::Narrow as Simd>::BYTES, &|rows| {

@@ -46,8 +46,6 @@ pub(super) fn cast(
             }
         };
     }
-    let quiet32 = |x: f32| if x.is_nan() { f32::from_bits(0x7fc0_0000) } else { x };
-    let quiet64 = |x: f64| if x.is_nan() { f64::from_bits(0x7ff8 << 48) } else { x };
     match (from, to) {
         (Number::F32, Number::F64) if flushes_subnormals() => {
             each!(|x: f32| -> f64 { quiet64(widen_f32(x)) })
@@ -80,6 +78,18 @@ pub(super) fn cast(
         (Number::I64 | Number::U64, Number::I32 | Number::U32) => each!(u64 => u32),
         _ => out.copy_from(bytes),
     }
+}
+
+/// Makes any NaN the positive quiet one.
+#[inline(always)]
+pub(super) fn quiet32(x: f32) -> f32 {
+    if x.is_nan() { f32::from_bits(0x7fc0_0000) } else { x }
+}
+
+/// Likewise for an `f64`.
+#[inline(always)]
+pub(super) fn quiet64(x: f64) -> f64 {
+    if x.is_nan() { f64::from_bits(0x7ff8 << 48) } else { x }
 }
 
 /// Whether any of these `i32`s is the least or the greatest, as one that has saturated is.
