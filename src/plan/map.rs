@@ -309,7 +309,8 @@ fn is_sparse(loops: &[Loop], conditions: Conditions) -> bool {
         |operand| outer.iter().all(|of| distance(of, operand) > distance(inner, operand));
     let (read, written) = (distance(inner, 0), distance(inner, OUT));
     let scatters = written > conditions.sizes[OUT] && !conditions.masks_stores;
-    len(inner) >= SHORT_ROW
+    // Each pass through the inner loop is a kernel call, which a short one does not repay.
+    len(inner) >= LONG_ROW
         && is_nearest(0)
         && is_nearest(OUT)
         && (read.max(written) >= BLOCK || scatters)

@@ -279,6 +279,7 @@ fn a_cast_of_elements_far_apart_is_not_staged() {
     assert_eq!(name(false, &[[900, 8, 0, 0, 8]]), "sparse cast");
     assert_eq!(name(true, &[[900, 8, 0, 0, 8]]), "staged map");
     assert_eq!(name(false, &[[900, 8, 0, 0, 4]]), "map");
+    assert_eq!(name(false, &[[64, 16, 0, 0, 4], [99, 2000, 0, 0, 256]]), "staged map");
     let transposed = [[900, 800, 0, 0, 4], [100, 8, 0, 0, 3600]];
     assert_eq!(name(false, &transposed), "staged map");
 }

@@ -118,7 +118,7 @@ fn every_pair_of_dtypes() {
 /// Elements this far apart are cast one at a time, for the pairs that have such a loop.
 #[test]
 fn casts_of_elements_far_apart() {
-    const LEN: usize = 67;
+    const LEN: usize = 259;
     let dtypes = [DType::U8, DType::I32, DType::I64, DType::F32, DType::F64];
     let first = |step: isize| step.min(0).unsigned_abs() * (LEN - 1);
     for (from, to) in dtypes.into_iter().flat_map(|from| dtypes.map(|to| (from, to))) {

@@ -171,6 +171,8 @@ impl Job<'_> {
     fn run_here(&self, engine: Engine<'_>, mut target: Target<'_>, stores: Stores) {
         let broadcasts_first =
             !matches!(self.operation, Elementwise::Cast { .. } | Elementwise::Convert { .. });
+        let has_sparse_loop =
+            matches!(self.operation, Elementwise::Cast { from, to } if casts_sparsely(from, to));
         let conditions = Conditions {
             sizes: self.sizes(),
             in_place: self.in_place,
@@ -178,8 +180,9 @@ impl Job<'_> {
             has_pixel_kernels: engine.capabilities.window_bytes > 0
                 && pixels::float_of(self.operation).is_some()
                 && !self.in_place.contains(&true),
-            casts_sparsely: engine.capabilities.vector_bytes as usize >= BLOCK
-                && matches!(self.operation, Elementwise::Cast { from, to } if casts_sparsely(from, to))
+            // The DSP, whose registers are smaller than a block, has kernels of its own.
+            casts_sparsely: has_sparse_loop
+                && usize::from(engine.capabilities.vector_bytes) >= BLOCK
                 && !self.in_place.contains(&true),
             masks_stores: engine.capabilities.masks,
             channels_held: self.channels_held,

@@ -1,7 +1,7 @@
 //! Casts of elements that lie too far apart for a vector to load or store several.
 //!
-//! Such elements cost a load and a store each however they are moved. Casting them on the way is
-//! free, and saves the passes that would pack them into rows and spread them out again.
+//! Such elements cost a load and a store each however they are moved. Casting them on the way adds
+//! little, and saves the passes that would pack them into rows and spread them out again.
 
 use super::plain::{quiet32, quiet64};
 use crate::memory::Strided;
@@ -31,12 +31,8 @@ pub(super) fn loop_for(from: Number, to: Number) -> Option<Loop> {
         (Number::I64, Number::I32) => each!(i64 => i32),
         (Number::I64, Number::F32) => each!(i64 => f32),
         (Number::I64, Number::F64) => each!(i64 => f64),
-        (Number::F32, Number::F64) if !flushes_subnormals() => {
-            each!(f32 => f64, quiet64)
-        }
-        (Number::F64, Number::F32) if !flushes_subnormals() => {
-            each!(f64 => f32, quiet32)
-        }
+        (Number::F32, Number::F64) if !flushes_subnormals() => each!(f32 => f64, quiet64),
+        (Number::F64, Number::F32) if !flushes_subnormals() => each!(f64 => f32, quiet32),
         _ => return None,
     })
 }
