@@ -85,19 +85,20 @@ pub(crate) struct Conditions {
 impl Conditions {
     /// For a cache's key.
     pub(crate) fn packed(self) -> [u8; 8] {
+        // Every field is named, so that a new one cannot be left out of the key.
+        let Self {
+            sizes,
+            in_place,
+            broadcasts_first,
+            has_pixel_kernels,
+            casts_sparsely,
+            masks_stores,
+            channels_held,
+        } = self;
         let bits = |flags: [bool; 3]| flags.iter().fold(0, |bits, &set| bits << 1 | u8::from(set));
-        let [a, b, c, out] = self.sizes.map(|size| size as u8);
-        let kernels = bits([self.has_pixel_kernels, self.casts_sparsely, self.masks_stores]);
-        [
-            a,
-            b,
-            c,
-            out,
-            bits(self.in_place),
-            self.broadcasts_first.into(),
-            kernels,
-            self.channels_held,
-        ]
+        let [a, b, c, out] = sizes.map(|size| size as u8);
+        let kernels = bits([has_pixel_kernels, casts_sparsely, masks_stores]);
+        [a, b, c, out, bits(in_place), broadcasts_first.into(), kernels, channels_held]
     }
 }
 
