@@ -19,6 +19,7 @@ macro_rules! map_pairs {
         $b:ident| $floats:expr
     ) => {
         vectorize!($s, {
+            $s.align_spills();
             let stored = if $float.width().bytes() == 2 { 2 * S::BYTES } else { 4 * S::BYTES };
             for (words, out) in $words.chunks_exact(4 * S::BYTES).zip($out.chunks_exact(stored)) {
                 let loaded: [_; 4] = vectors!($s, |i| $s.load(&words[i * S::BYTES..]));

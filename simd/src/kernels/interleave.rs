@@ -200,6 +200,7 @@ fn block_rows<S: Simd, const W: usize, const N: usize>(
     offsets: [isize; N],
 ) {
     vectorize!(s, {
+        s.align_spills();
         let (next, axes) = transfer.nest.axes.split_first().expect("there is a next position");
         let transfer = Transfer { nest: Nest { axes, ..transfer.nest }, ..transfer };
         let streams = const { S::STREAMS }
@@ -257,6 +258,7 @@ fn short_rows<S: Simd, const W: usize, const N: usize>(
         return interleave::<S, W, N>(s, transfer, &offsets, len / W);
     }
     vectorize!(s, {
+        s.align_spills();
         let last = len.checked_sub(BLOCK).expect("a row is at least a block");
         each_row!(transfer, offsets, len, |rows, out| {
             let ends = vectors!(s, |i| s.load_blocks(|end| &rows[i][end * last..]));

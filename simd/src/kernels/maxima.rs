@@ -34,6 +34,7 @@ pub(super) fn fold_maxima<S: Simd, const W: usize>(s: S, number: Number, maxima:
     macro_rules! fold_by {
         ($floats:literal) => {
             vectorize!(s, {
+                s.align_spills();
                 let order = Order::<S, W>::of(s, number);
                 fold::<S, W>(
                     s,

@@ -196,6 +196,7 @@ fn find_in_short_rows<S: Simd, M: Matches>(
     macro_rules! in_groups {
         ($class:expr, $matches:expr) => {
             vectorize!(s, {
+                s.align_spills();
                 assert!($class.contains(&rows.len));
                 find_in_groups(
                     s,

@@ -46,6 +46,7 @@ pub(super) fn sample<S: Simd>(s: S, segments: Segments<'_>, draws: &mut [u64]) -
 /// Each lane of a vector takes a row of its own, and counts the running sums that its goal reaches.
 pub(super) fn sample_side_by_side<S: Simd>(s: S, columns: Segments<'_>, draws: &mut [u64]) -> bool {
     vectorize!(s, {
+        s.align_spills();
         let (rows, mut union, mut are_valid) = (S::BYTES / 4, s.splat(0), true);
         for (first, draws) in (0..).step_by(rows).zip(draws.chunks_mut(rows)) {
             let each_weight =
@@ -91,6 +92,7 @@ fn each_tree<S: Simd, T>(
     results: &mut [T],
     mut visit: impl FnMut(&Tree, &[u8], &mut T),
 ) -> bool {
+    s.align_spills();
     let (mut rest, mut union) = (weights, s.splat(0));
     for result in results {
         let segment = &rest[..rest.len().min(4 * len)];

@@ -46,6 +46,7 @@ fn channels<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool>(
     run: usize,
 ) {
     vectorize!(s, {
+        s.align_spills();
         let (last, start) = (run - S::BYTES, Contest::<S, W, FLOATS, INDICES>::new(s, number));
         let (source, tap_indices) = (candidates(&windows, last, S::BYTES), windows.tap_indices);
         assert!(tap_indices.len() == windows.taps.len());

@@ -292,6 +292,18 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     #[inline(always)]
     fn fence(self, _stores: Stores) {}
 
+    /// Aligns the stack of a kernel whose loop has more vectors than there are registers.
+    ///
+    /// The compiler otherwise spills them to places that are aligned only to a block. In about one
+    /// process in fifty, one of those straddles two pages, and the kernel takes up to twice as long.
+    /// Aligning costs a register, so other kernels go without.
+    #[inline(always)]
+    fn align_spills(self) {
+        if const { Self::BYTES > BLOCK } {
+            core::hint::black_box(&mut { crate::Scratch::<1>::UNINIT });
+        }
+    }
+
     /// Asks for the cache line `ahead` bytes after `address`, which need not exist.
     #[inline(always)]
     fn prefetch(self, _address: *const u8, _ahead: usize) {}

@@ -52,6 +52,7 @@ fn single_tiles<S: Simd, const W: usize, const L: usize, const STREAMS: bool>(
     columns: &[isize],
 ) {
     vectorize!(s, {
+        s.align_spills();
         let (side, per_line) = (CACHE_LINE / W, CACHE_LINE / S::BYTES);
         // Where runs do not start on cache lines, a tile shares lines with the one below it. Going
         // straight down finds those still cached, unless the rows evict each other.
