@@ -3,7 +3,7 @@
 //! They run every kernel at the widest width on any machine, and define each operation for the
 //! real instruction sets to be tested against. They also enforce the rule on streaming stores.
 
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use crate::memory::{Window, WindowMut};
@@ -26,6 +26,8 @@ const IN_FLIGHT: u8 = 0x5c;
 std::thread_local! {
     /// The blocks that this thread has streamed since its last fence, by address.
     static STREAMED: RefCell<BTreeMap<*mut [u8; BLOCK], [u8; BLOCK]>> = RefCell::default();
+    /// Whether a kernel is running. One that it calls may leave the fence to it.
+    static IN_KERNEL: Cell<bool> = const { Cell::new(false) };
 }
 
 /// A vector whose lanes of `width` bytes are computed from their index.
@@ -146,8 +148,10 @@ impl<const BYTES: usize> Simd for Emulated<BYTES> {
 
     #[inline(never)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
-        let result = kernel();
-        assert!(STREAMED.with_borrow(BTreeMap::is_empty), "a kernel ended without its fence");
+        let (is_nested, result) = (IN_KERNEL.replace(true), kernel());
+        IN_KERNEL.set(is_nested);
+        let is_fenced = STREAMED.with_borrow(BTreeMap::is_empty);
+        assert!(is_nested || is_fenced, "a kernel ended without its fence");
         result
     }
 
@@ -310,6 +314,13 @@ mod tests {
         WIDE.stream([[1; _]], Out::new(out));
         WIDE.store([1; _], Out::new(&mut out[63..]));
         WIDE.fence(Stores::Streaming);
+    }
+
+    #[test]
+    #[should_panic(expected = "without its fence")]
+    fn a_fence_that_no_kernel_makes_is_caught() {
+        let out = &mut [0; 64];
+        WIDE.run(|| WIDE.run(|| WIDE.stream([[1; _]], Out::new(out))));
     }
 
     /// The bytes of every operation, on vectors that hold each kind of float.

@@ -15,7 +15,7 @@ pub(crate) mod sparse;
 
 use super::{streamed_parts, with_width};
 use crate::memory::{Strided, UpTo};
-use crate::vector::Simd;
+use crate::vector::{Simd, vectorize};
 use crate::{
     Axis, CACHE_LINE, Elementwise, Float, MAX_VECTOR, Map, Number, Operand, Out, Scratch, Source,
     Stores, Target, Width,
@@ -35,13 +35,24 @@ pub(super) fn map<S: Simd>(s: S, operation: &Elementwise, mut rows: Map<'_>) {
     } else if !S::STREAMS || rows.stores == Stores::Cached {
         return compute(s, operation, Map { stores: Stores::Cached, ..rows });
     }
-    let ((sizes, out_size), len) = (operation.sizes(), rows.len);
+    let (out_size, len) = (operation.sizes().1, rows.len);
     let ends = rows.out(0, out_size).as_ptr().addr() | rows.rows.target as usize | (len * out_size);
-    if ends.is_multiple_of(CACHE_LINE) && len.is_multiple_of(S::BYTES) {
-        return compute(s, operation, rows);
-    } else if len * out_size < STREAMED_ROW {
+    let is_whole = ends.is_multiple_of(CACHE_LINE) && len.is_multiple_of(S::BYTES);
+    if !is_whole && len * out_size < STREAMED_ROW {
         return compute(s, operation, Map { stores: Stores::Cached, ..rows });
     }
+    vectorize!(s, {
+        match is_whole {
+            true => compute(s, operation, rows),
+            false => stream_ragged_rows(s, operation, rows),
+        }
+        // A fence takes as long as writing a few thousand bytes, so all rows share one.
+        s.fence(Stores::Streaming);
+    });
+}
+
+fn stream_ragged_rows<S: Simd>(s: S, operation: &Elementwise, mut rows: Map<'_>) {
+    let ((sizes, out_size), len) = (operation.sizes(), rows.len);
     for row in 0..rows.rows.len {
         let (inputs, out) = (rows.inputs, rows.out(row, out_size));
         for (part, stores) in streamed_parts(out.as_ptr(), out_size, len, S::BYTES) {
@@ -54,7 +65,7 @@ pub(super) fn map<S: Simd>(s: S, operation: &Elementwise, mut rows: Map<'_>) {
     }
 }
 
-/// Rows that are to be streamed must be whole groups.
+/// Rows that are to be streamed must be whole groups, and need a fence afterwards.
 fn compute<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
     if rows.len < S::BYTES {
         if let (1, &Elementwise::Cast { from, to }) = (rows.len, operation)
@@ -205,5 +216,4 @@ fn each_group<S: Simd, const N: usize, const W: usize>(
             (first, count) = (last, 1);
         }
     }
-    s.fence(stores);
 }
