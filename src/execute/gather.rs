@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use laneops_simd::{Axis, BLOCK, CACHE_LINE, MAX_VECTOR, Source, Stores, Target, Transfer, Width};
 
 use super::Engine;
-use super::copy::copy_piece;
+use super::copy::{copy_piece, write_piece};
 use crate::plan::copy::{Table, repays_gather_table};
 use crate::plan::{NestBuf, target_step};
 
@@ -93,9 +93,10 @@ impl<'a> Gatherer<'a> {
             // The next place may then lie past the end of the target.
             return;
         }
-        match self.rows_to_join() {
-            ..=1 => self.write_rows(&[0], 0, 0),
-            rows => self.write_joined(rows),
+        match (self.even_step(), self.rows_to_join()) {
+            (Some(step), _) => self.write_strided(step),
+            (None, ..=1) => self.write_rows(&[0], 0, 0),
+            (None, rows) => self.write_joined(rows),
         }
         self.advance(self.offsets.len() as isize * self.among.target);
         self.offsets.clear();
@@ -104,6 +105,26 @@ impl<'a> Gatherer<'a> {
     /// Whether each run follows the one before it without a gap, on both sides.
     fn is_adjacent(&self) -> bool {
         [self.among.source, self.among.target] == [self.run as isize; 2]
+    }
+
+    /// The step between the offsets, if they are evenly spaced and pick short runs from many rows.
+    /// The channels `[2, 1, 0]` of an image are the usual case.
+    fn even_step(&self) -> Option<isize> {
+        /// Fewer rows do not repay a plan.
+        const FEWEST_ROWS: usize = 1024;
+        let step = self.offsets.get(1)? - self.offsets[0];
+        (self.run < BLOCK
+            && self.slice.count() >= FEWEST_ROWS
+            && self.offsets.windows(2).all(|pair| pair[1] - pair[0] == step))
+        .then_some(step)
+    }
+
+    /// Writes slices that are `step` apart as one strided copy.
+    fn write_strided(&mut self, step: isize) {
+        let mut nest = self.slice.clone();
+        nest.source = nest.source.wrapping_add_signed(self.offsets[0]);
+        nest.push(self.offsets.len(), step, self.among.target);
+        write_piece(self.engine, self.source, self.target.reborrow(), &nest, self.run, self.stores);
     }
 
     /// How many short rows to take as one, such as the pixels from which some channels are picked.

@@ -55,6 +55,18 @@ fn a_join_goes_by_the_length_of_its_pieces() -> Result<()> {
 }
 
 #[test]
+fn evenly_spaced_channels_are_a_strided_copy() -> Result<()> {
+    let context = Context::default().with_emulated_vectors();
+    let image = laneops::zeros(&context, &[64, 64, 3], DType::U8)?;
+    for (picks, expected) in [([2, 1, 0], "lookup"), ([1, 2, 0], "gather by table")] {
+        let index = TensorView::new(&picks, &[3])?;
+        let explanation = context.explain(|c| laneops::index_select(c, &image, 2, &index)).1;
+        assert_eq!(explanation.strategy(), expected);
+    }
+    Ok(())
+}
+
+#[test]
 fn pooling_reads_adjacent_channels_or_strided_columns_in_place() -> Result<()> {
     let context = Context::default().with_emulated_vectors();
     let is_in_place = |x: &TensorView<'_>, stride| {
