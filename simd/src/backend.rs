@@ -225,6 +225,12 @@ impl LookupTable<'_> {
     pub fn has_few_lookups(&self) -> bool {
         self.lookups.iter().all(|&lookups| lookups <= 4)
     }
+
+    /// Whether the lookups of all chunks fit the registers at once. Without masks, a kernel then
+    /// keeps them there from one position to the next, and takes any number of tiles at each.
+    pub fn takes_one_pass(&self) -> bool {
+        matches!(self.lookups, [1..=4] | [1, 1, 1] | [2, 2, 2])
+    }
 }
 
 /// How many tiles a lookup builds side by side, and so the fewest that it takes.

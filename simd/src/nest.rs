@@ -21,6 +21,18 @@ unsafe impl bytemuck::NoUninit for Axis {}
 impl Axis {
     /// A loop that runs once.
     pub const ONCE: Self = Self { len: 1, source: 0, target: 0 };
+
+    /// A loop of `len` iterations, each of which goes as far as `count` of these.
+    #[inline]
+    pub fn in_steps_of(self, count: usize, len: usize) -> Self {
+        Self { len, source: self.source * count as isize, target: self.target * count as isize }
+    }
+
+    /// The loop that leads back from this one's last position to its first.
+    #[inline]
+    pub fn reversed(self) -> Self {
+        Self { source: -self.source, target: -self.target, ..self }
+    }
 }
 
 /// Nested loops over pairs of byte offsets.

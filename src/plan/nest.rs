@@ -135,8 +135,7 @@ impl NestBuf {
             let axis = self.axes[index];
             if stride(&axis) < 0 {
                 self.advance(axis, axis.len - 1);
-                self.axes[index] =
-                    Axis { len: axis.len, source: -axis.source, target: -axis.target };
+                self.axes[index] = axis.reversed();
             }
         }
     }

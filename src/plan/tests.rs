@@ -160,12 +160,12 @@ fn a_transpose_takes_whole_cache_lines() {
         let Strategy::Transpose { rows, columns, .. } = plan.strategy else { panic!("{plan:?}") };
         [rows.offsets(0), columns.offsets(0), columns.offsets(u32::MAX)].map(<[_]>::len)
     };
-    assert_eq!(sides(false, 197, 192)[..2], [197, 192]);
+    assert_eq!(sides(false, 197, 192)[..2], [197, 96], "short columns go in narrow tiles");
     assert_eq!(sides(false, 1024, 1000), [512, 512, 488]);
-    assert_eq!(sides(false, 520, 1030), [272, 352, 326]);
-    assert_eq!(sides(false, 64, 512 * 40 - 511), [64, 512, 16], "a sliver grows to a line");
+    assert_eq!(sides(false, 520, 1030), [272, 528, 502], "long columns go in wide ones");
+    assert_eq!(sides(false, 64, 128 * 40 - 127), [64, 128, 16], "a sliver grows to a line");
     assert_eq!(sides(true, 1024, 1024)[..2], [512, 512]);
-    assert_eq!(sides(true, 2080, 2048)[..2], [32, 512], "main memory serves few rows at once");
+    assert_eq!(sides(true, 2080, 2048)[..2], [32, 1024], "main memory serves few rows at once");
     assert_eq!(sides(true, 2048, 2048)[..2], [128, 512], "streams that would collide go in bursts");
 }
 
@@ -555,8 +555,21 @@ fn a_table_takes_the_tile_that_costs_least() {
     // A loop of less than two tiles is taken whole, since its tiles would mostly overlap.
     let rows = |len: isize| {
         let loops = [(len as usize, -1, 1), (9000, len, len)];
-        let Strategy::Lookup { tile, .. } = copy(AVX2, 1, &loops).strategy else { panic!() };
-        tile[0]
+        format!("{:?}", copy(AVX2, 1, &loops).table)
     };
-    assert_eq!([63, 64].map(rows), [63, 32]);
+    assert_eq!([63, 64].map(rows), ["6 chunks from 16 windows", "1 chunks from 2 windows"]);
+}
+
+#[test]
+fn a_small_table_takes_rows_in_order() {
+    // The tiles at each position, and the target's steps between positions.
+    let swapped = |machine, width: usize| {
+        let loops = [(3, -1, 1), (width, 3, 3), (900, 9000, 3 * width as isize)];
+        let plan = copy(machine, 1, &loops);
+        let Strategy::Lookup { along, .. } = plan.strategy else { panic!("{plan:?}") };
+        (along.len, along.target, plan.nest.axis(1).len, plan.nest.axis(1).target)
+    };
+    assert_eq!(swapped(AVX2, 224), (7, 96, 1, 0));
+    assert_eq!(swapped(AVX2, 500), (8, 96, 2, 3 * (500 - 256)), "two halves overlap");
+    assert_eq!(swapped(AVX512, 224).1, 3 * 224, "with masks, short rows go side by side");
 }

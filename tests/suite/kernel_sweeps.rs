@@ -107,6 +107,24 @@ fn every_stretch_of_a_gathered_row() {
     });
 }
 
+/// Indices that make a strided copy, and some that nearly do.
+#[test]
+fn evenly_spaced_indices() {
+    let picks: [&[i32]; 6] = [&[2, 1, 0], &[0, 2, 4], &[4, 1], &[3, 3, 3], &[1, 2, 3], &[1, 2, 4]];
+    let mut arrangement = arrangements();
+    for (dtype, picks) in WIDTHS.into_iter().flat_map(|dtype| picks.map(|picks| (dtype, picks))) {
+        let index = TensorView::new(picks, &[picks.len()]).unwrap();
+        for layout in Arrangement::GUARDED.into_iter().chain([arrangement()]) {
+            for sizes in [[1100, 5, 1], [1100, 5, 3], [2, 5, 1100]] {
+                let x = layout.input(dtype, &sizes, Noise::next);
+                assert_described(&layout, None, |context, out| {
+                    laneops::index_select_out(context, &x.view(), 1, &index, out)
+                });
+            }
+        }
+    }
+}
+
 /// The mask is staged once for the whole tiles of each item, and again for what is left.
 #[test]
 fn a_short_mask_over_many_rows() {
@@ -425,6 +443,25 @@ fn every_way_to_mirror_or_drop_channels() {
                 }
             }
         }
+    }
+}
+
+/// Rows of whole tiles, and rows in two halves that overlap by any amount, for each small table.
+#[test]
+fn every_width_of_a_cropped_image() {
+    let channels = [(1, 1), (2, 1), (3, 1), (4, 1), (3, 3), (4, 3)];
+    for (width, (stored, taken)) in (60..=132).flat_map(|width| channels.map(|c| (width, c))) {
+        let layout = Arrangement::GUARDED[width % Arrangement::GUARDED.len()];
+        let x = layout.input(DType::U8, &[9, width + 3, stored], Noise::next);
+        let x = x.view().slice(1, 3..).unwrap().slice(2, stored - taken..).unwrap();
+        for dims in [[1], [2]] {
+            assert_equivalent(&layout, DType::U8, x.sizes(), |context, out| {
+                laneops::flip_out(context, &x, &dims, out)
+            });
+        }
+        assert_equivalent(&layout, DType::U8, &[9, width, 3], |context, out| {
+            laneops::copy_out(context, &x, out)
+        });
     }
 }
 

@@ -10,12 +10,18 @@ use core::ops::Range;
 use super::{PREFETCH_BYTES, overlapping};
 use crate::memory::{Along, Reads, Strided, Writes};
 use crate::vector::{Simd, each_position, table, vectorize, vectors};
-use crate::{Axis, LookupTable, Masked, Pairing, TILES_AT_ONCE as TILES, Transfer, Width};
+use crate::{Axis, BLOCK, LookupTable, Masked, Pairing, TILES_AT_ONCE as TILES, Transfer, Width};
 
 /// The output of a band.
 const BAND_BYTES: usize = 8 << 10;
 
+/// The bytes in a mirrored row that repays prefetching, and still stays cached until its turn.
+const PREFETCHED_ROW: Range<usize> = 512..2 * BAND_BYTES;
+
 pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>) {
+    if const { !S::PERMUTES } && table.takes_one_pass() {
+        return in_one_pass(s, transfer, along, table);
+    }
     let in_threes = matches!(table.lookups, [first @ (1 | 2), others @ ..]
             if others.len() >= 2 && others.iter().all(|lookups| lookups == first));
     let band = match table.chunks.len() {
@@ -73,6 +79,48 @@ pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table:
             band.make_from_many(lookups.into());
         });
     }
+}
+
+/// Makes each tile whole before the next, so that short rows can be taken in order.
+fn in_one_pass<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>) {
+    macro_rules! make {
+        ($chunks:literal, $lookups:literal, $pairing:expr) => {
+            vectorize!(s, {
+                // The compiler cannot tell that stores leave the table alone. It can for a copy, and
+                // so reads and checks that only once.
+                let (mut chunks, mut windows) = ([table.chunks[0]; 3], [table.windows[0]; 12]);
+                let (mut picks, lookups) = ([0; 6 * 2 * BLOCK], $chunks * $lookups);
+                let chunks = copied(&table.chunks[..$chunks], &mut chunks);
+                let windows = copied(&table.windows[..lookups * S::BLOCKS], &mut windows);
+                let picks = copied(&table.picks[..lookups * S::BYTES], &mut picks);
+                let reads = ((windows, along.in_source()), S::WINDOW);
+                let writes = ((chunks, along.in_target()), S::BYTES);
+                each_position!(transfer, reads, writes, |source, target| {
+                    let (target, tiles) = (target.reborrow(), 0..along.len);
+                    Band { s, source, target, picks, tiles, chunk: 0, lookup: 0 }
+                        .make::<$chunks, $lookups>($pairing);
+                })
+            })
+        };
+    }
+    let mirrors_rows = along.target < 0 && PREFETCHED_ROW.contains(&(along.len * S::BYTES));
+    match (table.lookups, table.pairing) {
+        ([1], _) if mirrors_rows => make!(1, 1, Pairing::Descending),
+        ([1], _) => make!(1, 1, Pairing::Apart),
+        ([2], _) => make!(1, 2, Pairing::Apart),
+        ([3], _) => make!(1, 3, Pairing::Apart),
+        ([4], _) => make!(1, 4, Pairing::Apart),
+        ([1, ..], _) => make!(3, 1, Pairing::Apart),
+        (_, Pairing::Ascending) if const { S::BLOCKS == 2 } => make!(3, 2, Pairing::Ascending),
+        (_, Pairing::Descending) if const { S::BLOCKS == 2 } => make!(3, 2, Pairing::Descending),
+        _ => make!(3, 2, Pairing::Apart),
+    }
+}
+
+#[inline(always)]
+fn copied<'a, T: Copy>(items: &[T], room: &'a mut [T]) -> &'a [T] {
+    room[..items.len()].copy_from_slice(items);
+    &room[..items.len()]
 }
 
 /// Each row is one long tile, too long for its entries to stay in registers. So rows are made one
@@ -143,7 +191,13 @@ impl<'a, S: Simd> Band<'a, S> {
         }
         let mut target = self.target.entries::<CHUNKS>(self.chunk, &tiles);
         let ahead = s.lead(PREFETCH_BYTES) / (CHUNKS * S::BYTES);
-        for tile in 0..tiles.end - tiles.start {
+        let count = tiles.end - tiles.start;
+        for tile in 0..count {
+            // The hardware does not foresee rows that are written backwards, so a later one is
+            // prefetched forwards. More chunks leave no register for that.
+            if CHUNKS == 1 && pairing == Pairing::Descending {
+                s.prefetch(target.entry(0).address(count - 1 - tile), 2 * count * S::BYTES);
+            }
             // Zen 5 does not prefetch masked loads and stores, which then take five times as long
             // outside the cache. With more lookups the loads bind, and a prefetch is one more.
             if S::PERMUTES && N <= 2 {

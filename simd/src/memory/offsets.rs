@@ -55,8 +55,18 @@ impl Strided {
 
     /// The same as `offsets`, if those are evenly spaced from zero.
     pub(crate) fn matching(offsets: &[isize]) -> Option<Self> {
-        let even = Self { len: offsets.len(), step: *offsets.get(1)? };
-        offsets.iter().enumerate().all(|(i, &offset)| offset == even.extrapolate(i)).then_some(even)
+        let &[first, step, ..] = offsets else { return None };
+        // A loop that cannot stop early is one that the compiler can vectorise.
+        let pairs = offsets.iter().zip(&offsets[1..]);
+        let unevenness = pairs.fold(first, |bits, (a, b)| bits | (b.wrapping_sub(*a) ^ step));
+        (unevenness == 0).then_some(Self { len: offsets.len(), step })
+    }
+
+    /// The same offsets in groups of `count`: by the first of a group, and then the place in it.
+    #[inline(always)]
+    pub(crate) fn in_groups(self, count: usize) -> (Starts, Self) {
+        assert!((1..=self.len).contains(&count), "a step past the last");
+        (Starts(Self { len: self.len - count + 1, ..self }), Self { len: count, ..self })
     }
 
     /// The offset that `index` would have, even past the last.
@@ -119,6 +129,26 @@ unsafe impl Offsets for UpTo {
     #[inline(always)]
     fn get(self, index: usize) -> isize {
         index.min(self.last).wrapping_mul(self.step) as isize
+    }
+}
+
+/// The starts of the groups of adjacent offsets in a [`Strided`]. As with [`UpTo`], greater
+/// indices stop at the last group, and none needs a check.
+#[derive(Clone, Copy)]
+pub(crate) struct Starts(Strided);
+
+// SAFETY: there is at least one start, and no index is left past the last.
+unsafe impl Offsets for Starts {
+    type Index = usize;
+
+    #[inline(always)]
+    fn reach(self) -> Reach {
+        self.0.reach()
+    }
+
+    #[inline(always)]
+    fn get(self, index: usize) -> isize {
+        self.0.extrapolate(index.min(self.0.len - 1))
     }
 }
 

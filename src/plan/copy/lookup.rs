@@ -63,7 +63,42 @@ pub(super) fn lookup(
             _ => table.build(nest, &tile, conditions)?,
         }
     }
-    let index = along(nest, &tile)?;
+    let in_order = !capabilities.masks && table.entries().takes_one_pass();
+    let mut along = match in_order.then(|| row_by_row(nest, &mut tile)).flatten() {
+        Some(along) => along,
+        None => in_bands(nest, &mut tile, run, table)?,
+    };
+    // Loads that run backwards stall for longer than stores do. With masks, both are prefetched.
+    if along.source < 0 && !capabilities.masks {
+        nest.advance(along, along.len - 1);
+        along = along.reversed();
+    }
+    nest.source = nest.source.wrapping_add_signed(table.start_at_lowest_window());
+    Some(Strategy::Lookup { tile, along })
+}
+
+/// The loop over the tiles of a row, unless a tile cuts several loops. It takes the place of
+/// the row's own loop.
+///
+/// A row that is not a whole number of tiles long is made as two halves that overlap.
+fn row_by_row(nest: &mut NestBuf, tile: &mut Tile) -> Option<Axis> {
+    let index = (0..nest.axes().len()).find(|&index| tile[index] < nest.axis(index).len)?;
+    tile[index + 1..].iter().all(|&len| len == 1).then_some(())?;
+    let (row, side) = (nest.axis(index), std::mem::replace(&mut tile[index], 1));
+    let parts = if row.len.is_multiple_of(side) { 1 } else { 2 };
+    let tiles = row.len.div_ceil(parts * side);
+    let mut halves = row.in_steps_of(row.len - tiles * side, parts);
+    if halves.source < 0 {
+        nest.advance(halves, 1);
+        halves = halves.reversed();
+    }
+    nest.axes_mut()[index] = halves;
+    Some(row.in_steps_of(side, tiles))
+}
+
+/// The loop over the tiles of a band, to whose size the `tile` grows.
+fn in_bands(nest: &NestBuf, tile: &mut Tile, run: usize, table: &Table) -> Option<Axis> {
+    let index = along(nest, tile)?;
     let (axis, whole_tiles) = (nest.axis(index), nest.axis(index).len / tile[index]);
     // Only the outermost loop of the tile can go on for long without leaving the cache behind.
     let is_inner = (0..index).all(|inner| tile[inner] == nest.axis(inner).len);
@@ -80,19 +115,9 @@ pub(super) fn lookup(
             .step_by(if table.entries().has_few_lookups() { 1 } else { TILES_AT_ONCE })
             .min_by_key(|&len| axis.len.div_ceil(len * tile[index]) * (len + 2))?,
     };
-    let mut along = Axis {
-        len: len.max(TILES_AT_ONCE),
-        source: axis.source * tile[index] as isize,
-        target: axis.target * tile[index] as isize,
-    };
+    let along = axis.in_steps_of(tile[index], len.max(TILES_AT_ONCE));
     tile[index] *= along.len;
-    // Loads that run backwards stall for longer than stores do. With masks, both are prefetched.
-    if along.source < 0 && !capabilities.masks {
-        nest.advance(along, along.len - 1);
-        along = Axis { source: -along.source, target: -along.target, ..along };
-    }
-    nest.source = nest.source.wrapping_add_signed(table.start_at_lowest_window());
-    Some(Strategy::Lookup { tile, along })
+    Some(along)
 }
 
 /// The innermost loop with enough tiles to build side by side, which keeps accesses closest to

@@ -12,8 +12,12 @@ use super::{Conditions, Strategy};
 use crate::plan::tiles::{self, Tile};
 use crate::plan::{NestBuf, source_step, target_step};
 
-/// The most rows or columns in a tile. Long runs give the hardware's prefetchers time to start.
-const MAX_LINES: usize = 512;
+/// The usual limit on the rows or the columns of a tile. Long runs give the hardware's prefetchers
+/// time to start.
+const USUAL_LINES: usize = 512;
+
+/// The limit for the widest tiles.
+const MAX_LINES: usize = 1024;
 
 /// A smaller source is likely to come from a cache, which serves many rows at once.
 const CACHED_SOURCE: usize = 8 << 20;
@@ -50,22 +54,41 @@ fn in_tiles(nest: &NestBuf, conditions: Conditions) -> Option<Strategy> {
     // Streamed lines may be written in any order, so a few rows at a time are read end to end.
     let by_source = size != RGB && conditions.streams(nest.outer(1).axes, &[], run);
     let is_cached = nest.count() * size < CACHED_SOURCE;
+    let most_columns = most_columns(nest, conditions);
     // Columns may not take the innermost loop, which the rows start with.
     let [mut tile, mut last_tile] = [tiles::SINGLE; 2];
     tile[0] = 0;
     let tiles = [&mut tile, &mut last_tile];
-    let columns = take_lines(nest, tiles, size, source_step, target_step, side..=MAX_LINES);
+    let columns = take_lines(nest, tiles, size, source_step, target_step, side..=most_columns);
     let collides = |&step: &isize| conditions.capabilities.streams_collide(step);
     let most_rows = match by_source && !is_cached {
         true if columns.offsets.get(1).is_some_and(collides) => STREAMED_BURST / size,
         true => 2 * line,
-        false => MAX_LINES,
+        false => USUAL_LINES,
     };
     tile[0] = 1;
     let tiles = [&mut tile, &mut last_tile];
     let rows = take_lines(nest, tiles, size, target_step, source_step, 2 * side..=most_rows);
     let has_squares = rows.offsets.len() >= side && columns.offsets.len() >= side;
     has_squares.then_some(Strategy::Transpose { tile, last_tile, rows, columns, by_source })
+}
+
+/// How wide a tile may be. Each band of its rows writes to every column, so narrow tiles keep the
+/// written lines cached until the next band, and wide ones read longer runs. On Zen 3 the first gains
+/// about a tenth for short columns, and the second a twentieth for long ones.
+fn most_columns(nest: &NestBuf, Conditions { capabilities, size, .. }: Conditions) -> usize {
+    const SHORT_COLUMN: RangeInclusive<usize> = 2 * CACHE_LINE..=20 * CACHE_LINE;
+    const NARROW: usize = 128;
+    let first = tiles::chain(nest, size, source_step).next();
+    match first.map(|index| nest.axis(index).target.unsigned_abs()) {
+        // Other widths of vector take their tiles in other orders.
+        _ if usize::from(capabilities.vector_bytes) != CACHE_LINE / 2 => USUAL_LINES,
+        // Columns a large power of two apart evict each other, however few they are.
+        Some(pitch) if pitch.is_multiple_of(2048) => USUAL_LINES,
+        Some(pitch) if SHORT_COLUMN.contains(&pitch) => NARROW,
+        Some(pitch) if pitch > *SHORT_COLUMN.end() => MAX_LINES,
+        _ => USUAL_LINES,
+    }
 }
 
 /// Adds free loops that are `adjacent` to the tiles, until there are as many lines as `wanted`.

@@ -122,9 +122,11 @@ fn bands<S: Simd, const W: usize, const L: usize>(
     columns: Strided,
 ) {
     vectorize!(s, {
+        s.align_spills();
         let (height, per_line, last) = (CACHE_LINE / W, CACHE_LINE / S::BYTES, columns.len - L);
         let reads = ((rows, UpTo { last, step: W }), BLOCK);
-        let writes = ((UpTo { last: rows.len - height, step: W }, columns), CACHE_LINE);
+        let writes =
+            ((UpTo { last: rows.len - height, step: W }, columns.in_groups(L)), CACHE_LINE);
         each_position!(transfer, reads, writes, |source, target| {
             overlapping!(row in rows.len, by height, {
                 let (band, mut lines) = (source.band(row, height), target.at(row));
@@ -137,7 +139,7 @@ fn bands<S: Simd, const W: usize, const L: usize>(
                         });
                         tiles[vector] = transpose_in_blocks::<S, W, L>(s, loaded);
                     }
-                    let mut lines = lines.part(column, L);
+                    let mut lines = lines.at(column);
                     for i in 0..L {
                         for vector in 0..per_line {
                             s.store(tiles[vector][i], &mut lines.get(i)[vector * S::BYTES..]);
@@ -160,7 +162,7 @@ fn one_band<S: Simd, const W: usize, const L: usize, const N: usize>(
     vectorize!(s, {
         let (height, last) = (S::BYTES / W, columns.len - L);
         let reads = ((rows, UpTo { last, step: W }), BLOCK);
-        let writes = ((UpTo { last: rows.len - height, step: W }, columns), S::BYTES);
+        let writes = ((UpTo { last: rows.len - height, step: W }, columns.in_groups(L)), S::BYTES);
         each_position!(transfer, reads, writes, |source, target| {
             overlapping!(column in columns.len, by L, {
                 for vector in 0..N {
@@ -169,7 +171,7 @@ fn one_band<S: Simd, const W: usize, const L: usize, const N: usize>(
                     let loaded =
                         vectors!(s, |i| s.load_blocks(|block| band.get((block * L + i, column))));
                     let tile = transpose_in_blocks::<S, W, L>(s, loaded);
-                    let mut runs = runs.part(column, L);
+                    let mut runs = runs.at(column);
                     for i in 0..L {
                         s.store(tile[i], runs.get(i));
                     }
@@ -189,6 +191,7 @@ fn block_tiles<S: Simd, const W: usize, const L: usize, const VECTORS: usize>(
     columns: &[isize],
 ) {
     vectorize!(s, {
+        s.align_spills();
         let per_vector = if VECTORS > 0 { S::BLOCKS * L } else { rows.len() };
         let height = VECTORS.max(1) * per_vector;
         let (reads, writes) = ((rows, columns.len() * W), (columns, rows.len() * W));

@@ -132,15 +132,6 @@ impl<B: Offsets> Reads<'_, (Strided, B)> {
     }
 }
 
-impl Writes<'_, Strided> {
-    /// The `count` pieces from `first` on.
-    #[inline(always)]
-    pub(crate) fn part(&mut self, first: usize, count: usize) -> Writes<'_, Strided> {
-        let (start, offsets) = self.offsets.part(&(first..first + count));
-        Writes { position: self.position.wrapping_offset(start), offsets, ..*self }
-    }
-}
-
 impl<'a> Source<'a> {
     /// The `len` bytes at each of the `offsets` from `at`. Panics if any reach outside.
     #[inline(always)]
@@ -242,6 +233,21 @@ mod tests {
         let pieces = |last| Source::new(&bytes).pieces(0, UpTo { last, step: 2 }, 4);
         assert_eq!([1, 3, usize::MAX].map(|index| pieces(3).get(index)[0]), [2, 6, 6]);
         assert!([4, usize::MAX].iter().all(|&last| catch_unwind(|| pieces(last).get(0)).is_err()));
+    }
+
+    #[test]
+    fn groups_past_the_last_stop_there() {
+        let bytes: [u8; 10] = core::array::from_fn(|i| i as u8);
+        let pairs = |len| Source::new(&bytes).pieces(8, Strided { len, step: -2 }.in_groups(2), 2);
+        assert_eq!([0, 3, usize::MAX].map(|first| pairs(5).get((first, 1))[0]), [6, 0, 0]);
+        assert!([1, 6].iter().all(|&len| catch_unwind(|| pairs(len).get((0, 0))).is_err()));
+    }
+
+    #[test]
+    fn evenly_spaced_offsets_start_at_zero() {
+        let step = |offsets: &[isize]| Strided::matching(offsets).map(|even| even.step);
+        assert_eq!(step(&[0, -3, -6]), Some(-3));
+        assert_eq!([&[0][..], &[0, 3, 7], &[3, 3, 3], &[3, 3, 6]].map(step), [None; 4]);
     }
 
     #[test]
