@@ -239,6 +239,9 @@ pub const TILES_AT_ONCE: usize = 4;
 /// The pick that takes no byte.
 pub const SKIP: u8 = 0x80;
 
+/// [`Kernels::join`] has loops of its own for two pieces of one length, from a vector up to this.
+pub const LONG_HALF: usize = 256;
+
 /// What one input of [`Kernels::join`] has for each row: runs of bytes that are evenly spaced.
 #[derive(Clone, Copy, Debug)]
 pub struct JoinedRuns<'a> {

@@ -31,7 +31,7 @@ mod vector;
 
 pub use arch::*;
 pub use backend::{
-    BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, JoinedRuns, Kernels, LookupTable,
+    BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, JoinedRuns, Kernels, LONG_HALF, LookupTable,
     MAX_VECTOR, MAX_WAYS, Pairing, RGB, RGB_SQUARE, SKIP, STREAMED_BURST, Stores, TILES_AT_ONCE,
     Transfer,
 };

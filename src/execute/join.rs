@@ -155,7 +155,11 @@ pub(crate) fn cat<'x>(
     let are_stacked = is_cached
         && are_contiguous
         && rows.is_some_and(|rows| rows.are_stacked(layout.dtype.size(), engine.capabilities));
-    let rows = rows.filter(|rows| rows.go_in_order(is_cached && is_serial));
+    let first = inputs.clone().next().map_or(0, |x| x.layout.sizes[dim]);
+    let rows = rows.filter(|rows| {
+        rows.go_in_order(is_cached && is_serial)
+            || is_cached && rows.are_short_halves(first, engine.capabilities)
+    });
     let in_order = |part: &mut Part<'_>| {
         (are_stacked.then(|| part.stack(inputs.clone(), dim)).flatten())
             .or_else(|| part.copy_row_by_row(pieces.clone(), rows?))

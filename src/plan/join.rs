@@ -2,7 +2,7 @@
 //!
 //! The usual way is one piece after another, each as a strided copy.
 
-use laneops_simd::{Capabilities, MAX_CHANNELS};
+use laneops_simd::{BLOCK, Capabilities, LONG_HALF, MAX_CHANNELS};
 
 /// The most pieces that one pass over the rows writes.
 pub(crate) const MAX_JOINED: usize = 8;
@@ -42,6 +42,15 @@ impl Rows {
             && (2..=self.len).contains(&self.pieces)
             && self.len <= MOST_PLANES
             && self.len * self.size <= SHORT_PIECE * self.pieces
+    }
+
+    /// Whether there are two short pieces of one length, the first of which has this many items.
+    /// Those go in order too, since their loop looks at no lengths.
+    pub(crate) fn are_short_halves(self, first: usize, capabilities: Capabilities) -> bool {
+        let vector = usize::from(capabilities.vector_bytes);
+        (self.pieces, self.len) == (2, 2 * first)
+            && vector >= BLOCK
+            && (vector..LONG_HALF).contains(&(first * self.size))
     }
 
     /// Whether to finish each row before the next. That writes memory in order and needs no plan for

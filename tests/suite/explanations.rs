@@ -40,6 +40,8 @@ fn a_join_goes_by_the_length_of_its_pieces() -> Result<()> {
         (1, "stack"),
         (2, "deinterleave + interleave"),
         (8, "runs"),
+        (31, "runs"),
+        (32, "join"),
         (128, "join"),
         (600, "join"),
         (1200, "runs"),

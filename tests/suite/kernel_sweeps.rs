@@ -125,6 +125,16 @@ fn evenly_spaced_indices() {
     }
 }
 
+/// The two halves of each row change places, as in a rotary embedding.
+#[test]
+fn every_length_of_two_joined_halves() {
+    for (len, layout) in (15..=257).zip(Arrangement::GUARDED.into_iter().cycle()) {
+        let x = layout.input(DType::U8, &[19, 2 * len], Noise::next);
+        let halves = [len..2 * len, 0..len].map(|half| x.view().slice(1, half).unwrap());
+        assert_described(&layout, None, |context, out| laneops::cat_out(context, &halves, 1, out));
+    }
+}
+
 /// The mask is staged once for the whole tiles of each item, and again for what is left.
 #[test]
 fn a_short_mask_over_many_rows() {

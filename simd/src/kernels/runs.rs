@@ -4,7 +4,7 @@ use super::prefetch::{Jump, LONG_RUN, PREFETCH_BYTES, past_gaps, prefetch_by};
 use super::{bytes_to_align, overlapping};
 use crate::memory::Strided;
 use crate::vector::{Simd, each_position, vectorize, with_const};
-use crate::{BLOCK, CACHE_LINE, JoinedRuns, Out, Stores, Transfer};
+use crate::{BLOCK, CACHE_LINE, JoinedRuns, LONG_HALF, Out, Stores, Target, Transfer};
 
 /// The bytes that one iteration of the loop for long runs moves.
 const STEP: usize = 2 * CACHE_LINE;
@@ -96,6 +96,12 @@ fn copy_each<S: Simd, const GAPS: bool>(s: S, transfer: Transfer<'_>, run: usize
 }
 
 pub(super) fn join<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out, row_step: usize) {
+    if let [a, b] = *pieces
+        && a.len == b.len
+        && (S::BYTES..LONG_HALF).contains(&a.len)
+    {
+        return join_halves(s, [a, b], out, row_step);
+    }
     vectorize!(s, {
         let (mut row, mut at) = (0, 0);
         while at < out.len() {
@@ -107,6 +113,28 @@ pub(super) fn join<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out, row_
             }
             (row, at) = (row + 1, at + row_step);
         }
+    });
+}
+
+/// Joins two short pieces of one length, as a rotary embedding does. Their size picks the loop once.
+fn join_halves<S: Simd>(s: S, halves: [JoinedRuns<'_>; 2], out: &mut Out, row_step: usize) {
+    let (len, rows) = (halves[0].len, out.len().div_ceil(row_step));
+    with_const!(P = 1usize << len.ilog2(), [16, 32, 64, 128], {
+        // This keeps the loops that no call reaches out of the build.
+        assert!(const { P >= S::BYTES });
+        vectorize!(s, {
+            let sources = halves.map(|half| {
+                half.source.pieces(half.start, Strided { len: rows, step: half.step }, len.max(P))
+            });
+            let places = (Strided { len: rows, step: row_step as isize }, [0, len as isize]);
+            let mut target = Target::over(out).pieces(0, places, len.max(P));
+            for row in 0..rows {
+                for half in 0..2 {
+                    let (bytes, out) = (sources[half].get(row), target.get((row, half)));
+                    copy_ends::<S, P>(s, bytes, out, len > P, Jumps::default());
+                }
+            }
+        })
     });
 }
 
