@@ -571,5 +571,6 @@ fn a_small_table_takes_rows_in_order() {
     };
     assert_eq!(swapped(AVX2, 224), (7, 96, 1, 0));
     assert_eq!(swapped(AVX2, 500), (8, 96, 2, 3 * (500 - 256)), "two halves overlap");
+    assert_eq!(swapped(AVX2, 96).1, 3 * 96, "a few whole tiles go side by side");
     assert_eq!(swapped(AVX512, 224).1, 3 * 224, "with masks, short rows go side by side");
 }

@@ -460,16 +460,16 @@ fn every_way_to_mirror_or_drop_channels() {
 #[test]
 fn every_width_of_a_cropped_image() {
     let channels = [(1, 1), (2, 1), (3, 1), (4, 1), (3, 3), (4, 3)];
-    for (width, (stored, taken)) in (60..=132).flat_map(|width| channels.map(|c| (width, c))) {
+    for (width, (stored, taken)) in (60..=161).flat_map(|width| channels.map(|c| (width, c))) {
         let layout = Arrangement::GUARDED[width % Arrangement::GUARDED.len()];
-        let x = layout.input(DType::U8, &[9, width + 3, stored], Noise::next);
+        let x = layout.input(DType::U8, &[17, width + 3, stored], Noise::next);
         let x = x.view().slice(1, 3..).unwrap().slice(2, stored - taken..).unwrap();
         for dims in [[1], [2]] {
             assert_equivalent(&layout, DType::U8, x.sizes(), |context, out| {
                 laneops::flip_out(context, &x, &dims, out)
             });
         }
-        assert_equivalent(&layout, DType::U8, &[9, width, 3], |context, out| {
+        assert_equivalent(&layout, DType::U8, &[17, width, 3], |context, out| {
             laneops::copy_out(context, &x, out)
         });
     }

@@ -3,7 +3,8 @@
 //! Each vector of a tile's output, a *chunk*, is put together from a few lookups in its input. All
 //! tiles share the table. So one chunk is made for a whole band of tiles, with its entries in
 //! registers, and then the next, while the band is in the first-level cache. Chunks of few lookups
-//! are made three at a time, because adjacent stores are faster than scattered ones.
+//! are made three at a time, because adjacent stores are faster than scattered ones. Without
+//! masks, a table of no more than that has [a loop of its own](in_one_pass), which is quick to start.
 
 use core::ops::Range;
 
@@ -81,7 +82,8 @@ pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table:
     }
 }
 
-/// Makes each tile whole before the next, so that short rows can be taken in order.
+/// Keeps the whole table in registers from one position to the next. A short row then costs little
+/// to start, so rows can be taken in order.
 fn in_one_pass<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>) {
     macro_rules! make {
         ($chunks:literal, $lookups:literal, $pairing:expr) => {
@@ -103,7 +105,8 @@ fn in_one_pass<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: Lookup
             })
         };
     }
-    let mirrors_rows = along.target < 0 && PREFETCHED_ROW.contains(&(along.len * S::BYTES));
+    let mirrors_rows =
+        along.target == -(S::BYTES as isize) && PREFETCHED_ROW.contains(&(along.len * S::BYTES));
     match (table.lookups, table.pairing) {
         ([1], _) if mirrors_rows => make!(1, 1, Pairing::Descending),
         ([1], _) => make!(1, 1, Pairing::Apart),
@@ -117,6 +120,7 @@ fn in_one_pass<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: Lookup
     }
 }
 
+/// The `items`, copied to the front of `room`.
 #[inline(always)]
 fn copied<'a, T: Copy>(items: &[T], room: &'a mut [T]) -> &'a [T] {
     room[..items.len()].copy_from_slice(items);

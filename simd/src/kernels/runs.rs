@@ -120,7 +120,7 @@ pub(super) fn join<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out, row_
 fn join_halves<S: Simd>(s: S, halves: [JoinedRuns<'_>; 2], out: &mut Out, row_step: usize) {
     let (len, rows) = (halves[0].len, out.len().div_ceil(row_step));
     with_const!(P = 1usize << len.ilog2(), [16, 32, 64, 128], {
-        // This keeps the loops that no call reaches out of the build.
+        // The compiler then drops the loops for less than a vector, which no call reaches.
         assert!(const { P >= S::BYTES });
         vectorize!(s, {
             let sources = halves.map(|half| {

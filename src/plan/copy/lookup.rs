@@ -77,15 +77,20 @@ pub(super) fn lookup(
     Some(Strategy::Lookup { tile, along })
 }
 
-/// The loop over the tiles of a row, unless a tile cuts several loops. It takes the place of
-/// the row's own loop.
+/// The loop over the tiles of a row, if taking them in order pays. It takes the place of the row's
+/// own loop.
 ///
 /// A row that is not a whole number of tiles long is made as two halves that overlap.
 fn row_by_row(nest: &mut NestBuf, tile: &mut Tile) -> Option<Axis> {
+    const MANY_ROWS: usize = 16;
     let index = (0..nest.axes().len()).find(|&index| tile[index] < nest.axis(index).len)?;
-    tile[index + 1..].iter().all(|&len| len == 1).then_some(())?;
-    let (row, side) = (nest.axis(index), std::mem::replace(&mut tile[index], 1));
+    let (row, side, rows) = (nest.axis(index), tile[index], nest.axis(index + 1).len);
     let parts = if row.len.is_multiple_of(side) { 1 } else { 2 };
+    // A few tiles do not repay starting a row. Many ragged rows lose more in bands, though, which
+    // come back to each cache line.
+    let pays = row.len / side > TILES_AT_ONCE || parts == 2 && rows >= MANY_ROWS;
+    (pays && tile[index + 1..].iter().all(|&len| len == 1)).then_some(())?;
+    tile[index] = 1;
     let tiles = row.len.div_ceil(parts * side);
     let mut halves = row.in_steps_of(row.len - tiles * side, parts);
     if halves.source < 0 {

@@ -24,7 +24,7 @@ use laneops_simd::{Axis, BLOCK, CACHE_LINE, Capabilities, MAX_WAYS, RGB, Width};
 pub(crate) use gather::repays_gather_table;
 pub(crate) use runs::CACHED_RUN;
 pub(crate) use table::Table;
-pub(crate) use transpose::Lines;
+use transpose::{Lines, MAX_COLUMNS, MAX_ROWS};
 
 use super::cache::Cached;
 use super::tiles::Tile;
@@ -80,7 +80,13 @@ pub(crate) enum Strategy {
     /// The inverse of interleaving twice.
     DeinterleaveTwice { inner: Ways, outer: Ways, len: usize },
     /// Transposes each tile. With `by_source`, the tiles are taken in the source's order.
-    Transpose { tile: Tile, last_tile: Tile, rows: Lines, columns: Lines, by_source: bool },
+    Transpose {
+        tile: Tile,
+        last_tile: Tile,
+        rows: Lines<MAX_ROWS>,
+        columns: Lines<MAX_COLUMNS>,
+        by_source: bool,
+    },
     /// Rearranges each tile by the table. A tile here is several of the table's, `along` a loop.
     Lookup { tile: Tile, along: Axis },
 }

@@ -12,27 +12,24 @@ use super::{Conditions, Strategy};
 use crate::plan::tiles::{self, Tile};
 use crate::plan::{NestBuf, source_step, target_step};
 
-/// The usual limit on the rows or the columns of a tile. Long runs give the hardware's prefetchers
-/// time to start.
-const USUAL_LINES: usize = 512;
-
-/// The limit for the widest tiles.
-const MAX_LINES: usize = 1024;
+/// The most rows and columns in a tile. Long runs give the hardware's prefetchers time to start.
+pub(crate) const MAX_ROWS: usize = 512;
+pub(crate) const MAX_COLUMNS: usize = 2 * MAX_ROWS;
 
 /// A smaller source is likely to come from a cache, which serves many rows at once.
 const CACHED_SOURCE: usize = 8 << 20;
 
 /// The rows or the columns of a tile.
 #[derive(Debug)]
-pub(crate) struct Lines {
-    offsets: ArrayVec<isize, MAX_LINES>,
+pub(crate) struct Lines<const MOST: usize> {
+    offsets: ArrayVec<isize, MOST>,
     /// The outermost loop that they come from, the only one that a tile may not take whole.
     cut: usize,
     /// How many there are in that loop's last tile.
     in_last: usize,
 }
 
-impl Lines {
+impl<const MOST: usize> Lines<MOST> {
     /// Their offsets in a tile that stands at the `ends` of some loops, a set of bits.
     pub(crate) fn offsets(&self, ends: u32) -> &[isize] {
         if ends >> self.cut & 1 == 1 { &self.offsets[..self.in_last] } else { &self.offsets }
@@ -64,7 +61,7 @@ fn in_tiles(nest: &NestBuf, conditions: Conditions) -> Option<Strategy> {
     let most_rows = match by_source && !is_cached {
         true if columns.offsets.get(1).is_some_and(collides) => STREAMED_BURST / size,
         true => 2 * line,
-        false => USUAL_LINES,
+        false => MAX_ROWS,
     };
     tile[0] = 1;
     let tiles = [&mut tile, &mut last_tile];
@@ -79,27 +76,28 @@ fn in_tiles(nest: &NestBuf, conditions: Conditions) -> Option<Strategy> {
 fn most_columns(nest: &NestBuf, Conditions { capabilities, size, .. }: Conditions) -> usize {
     const SHORT_COLUMN: RangeInclusive<usize> = 2 * CACHE_LINE..=20 * CACHE_LINE;
     const NARROW: usize = 128;
+    const SQUARE: usize = MAX_ROWS;
     let first = tiles::chain(nest, size, source_step).next();
     match first.map(|index| nest.axis(index).target.unsigned_abs()) {
         // Other widths of vector take their tiles in other orders.
-        _ if usize::from(capabilities.vector_bytes) != CACHE_LINE / 2 => USUAL_LINES,
+        _ if usize::from(capabilities.vector_bytes) != CACHE_LINE / 2 => SQUARE,
         // Columns a large power of two apart evict each other, however few they are.
-        Some(pitch) if pitch.is_multiple_of(2048) => USUAL_LINES,
+        Some(pitch) if pitch.is_multiple_of(2048) => SQUARE,
         Some(pitch) if SHORT_COLUMN.contains(&pitch) => NARROW,
-        Some(pitch) if pitch > *SHORT_COLUMN.end() => MAX_LINES,
-        _ => USUAL_LINES,
+        Some(pitch) if pitch > *SHORT_COLUMN.end() => MAX_COLUMNS,
+        _ => SQUARE,
     }
 }
 
 /// Adds free loops that are `adjacent` to the tiles, until there are as many lines as `wanted`.
-fn take_lines(
+fn take_lines<const MOST: usize>(
     nest: &NestBuf,
     [tile, last_tile]: [&mut Tile; 2],
     size: usize,
     adjacent: fn(&Axis) -> isize,
     other: fn(&Axis) -> isize,
     wanted: RangeInclusive<usize>,
-) -> Lines {
+) -> Lines<MOST> {
     let mut lines = Lines { offsets: ArrayVec::from_iter([0]), cut: 0, in_last: 1 };
     let per_cache_line = CACHE_LINE / size;
     for index in tiles::chain(nest, size, adjacent) {

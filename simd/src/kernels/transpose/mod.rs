@@ -122,7 +122,10 @@ fn bands<S: Simd, const W: usize, const L: usize>(
     columns: Strided,
 ) {
     vectorize!(s, {
-        s.align_spills();
+        // The tiles of wider elements fit the registers.
+        if const { W <= 2 } {
+            s.align_spills();
+        }
         let (height, per_line, last) = (CACHE_LINE / W, CACHE_LINE / S::BYTES, columns.len - L);
         let reads = ((rows, UpTo { last, step: W }), BLOCK);
         let writes =
