@@ -163,6 +163,7 @@ fn a_transpose_takes_whole_cache_lines() {
     assert_eq!(sides(false, 197, 192)[..2], [197, 96], "short columns go in narrow tiles");
     assert_eq!(sides(false, 1024, 1000), [512, 512, 488]);
     assert_eq!(sides(false, 520, 1030), [272, 528, 502], "long columns go in wide ones");
+    assert_eq!(sides(false, 768, 1000)[1], 512, "unless they would evict each other");
     assert_eq!(sides(false, 64, 128 * 40 - 127), [64, 128, 16], "a sliver grows to a line");
     assert_eq!(sides(true, 1024, 1024)[..2], [512, 512]);
     assert_eq!(sides(true, 2080, 2048)[..2], [32, 1024], "main memory serves few rows at once");

@@ -60,7 +60,10 @@ fn long_rows<S: Simd, const W: usize, const N: usize, const UNROLL: usize>(
     let streams = transfer.streams_whole_lines(&offsets, len)
         && !s.capabilities().streams_collide(offsets[1] - offsets[0]);
     vectorize!(s, {
-        s.align_spills();
+        // CPUs with wider vectors have twice the registers, and spill none here.
+        if const { S::BYTES < CACHE_LINE } {
+            s.align_spills();
+        }
         let (step, last) = (UNROLL * S::BYTES, len - UNROLL * S::BYTES);
         let streams = const { S::STREAMS && UNROLL * S::BYTES == CACHE_LINE } && streams;
         let (reads, writes) =

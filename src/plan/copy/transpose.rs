@@ -81,10 +81,9 @@ fn most_columns(nest: &NestBuf, Conditions { capabilities, size, .. }: Condition
     match first.map(|index| nest.axis(index).target.unsigned_abs()) {
         // Other widths of vector take their tiles in other orders.
         _ if usize::from(capabilities.vector_bytes) != CACHE_LINE / 2 => SQUARE,
-        // Columns a large power of two apart evict each other, however few they are.
-        Some(pitch) if pitch.is_multiple_of(2048) => SQUARE,
         Some(pitch) if SHORT_COLUMN.contains(&pitch) => NARROW,
-        Some(pitch) if pitch > *SHORT_COLUMN.end() => MAX_COLUMNS,
+        // Many columns evict each other if they are a multiple of a large power of two apart.
+        Some(pitch) if pitch > *SHORT_COLUMN.end() && !pitch.is_multiple_of(512) => MAX_COLUMNS,
         _ => SQUARE,
     }
 }
