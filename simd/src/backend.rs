@@ -233,7 +233,7 @@ impl LookupTable<'_> {
     }
 }
 
-/// How many tiles a lookup builds side by side, and so the fewest that it takes.
+/// How many tiles a lookup builds side by side, and so the fewest in a band.
 pub const TILES_AT_ONCE: usize = 4;
 
 /// The pick that takes no byte.

@@ -556,9 +556,10 @@ fn a_table_takes_the_tile_that_costs_least() {
     // A loop of less than two tiles is taken whole, since its tiles would mostly overlap.
     let rows = |len: isize| {
         let loops = [(len as usize, -1, 1), (9000, len, len)];
-        format!("{:?}", copy(AVX2, 1, &loops).table)
+        let Strategy::Lookup { tile, .. } = copy(AVX2, 1, &loops).strategy else { panic!() };
+        tile[0]
     };
-    assert_eq!([63, 64].map(rows), ["6 chunks from 16 windows", "1 chunks from 2 windows"]);
+    assert_eq!([63, 64].map(rows), [63, 32]);
 }
 
 #[test]
