@@ -25,7 +25,7 @@ static PLANS: Cache<ReducePlan> = Cache::new();
 /// Whether all of `x` has one result, and is a single run for a single thread.
 #[inline(always)]
 pub(crate) fn is_one_scan(engine: Engine<'_>, x: &Layout, out: &Layout) -> bool {
-    out.numel == 1 && x.contiguous && x.bytes() < engine.profile.parallel_reduce_bytes
+    out.numel == 1 && x.contiguous && x.span < engine.profile.parallel_reduce_bytes
 }
 
 /// [`reduce`] without a plan, for a call that [`is_one_scan`].
@@ -38,7 +38,7 @@ pub(crate) fn scan_whole(
     mut out: Output<'_>,
 ) {
     engine.note("scan", Stores::Cached, &x.layout.numel);
-    let found = engine.kernels.find(predicate, x.source.bytes(0, x.layout.bytes()));
+    let found = engine.kernels.find(predicate, x.source.bytes(0, x.layout.span));
     out.target.bytes(0, 1).copy_from(&[miss ^ u8::from(found)]);
 }
 

@@ -108,6 +108,6 @@ pub(crate) fn for_each_whole(
 /// Adds the loop over the whole tiles of `axis`.
 fn push_tiles(nest: &mut NestBuf, axis: Axis, tile: usize) {
     if axis.len / tile > 1 {
-        nest.push(axis.len / tile, axis.source * tile as isize, axis.target * tile as isize);
+        nest.extend(&[axis.in_steps_of(tile, axis.len / tile)]);
     }
 }

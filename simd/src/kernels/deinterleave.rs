@@ -60,8 +60,8 @@ fn long_rows<S: Simd, const W: usize, const N: usize, const UNROLL: usize>(
     let streams = transfer.streams_whole_lines(&offsets, len)
         && !s.capabilities().streams_collide(offsets[1] - offsets[0]);
     vectorize!(s, {
-        // CPUs with wider vectors have twice the registers, and spill none here.
-        if const { S::BYTES < CACHE_LINE } {
+        // Only eight rows in pairs, or the tables for an odd number, outgrow 16 registers.
+        if const { S::BYTES < CACHE_LINE && (N * UNROLL > 8 || !N.is_power_of_two()) } {
             s.align_spills();
         }
         let (step, last) = (UNROLL * S::BYTES, len - UNROLL * S::BYTES);

@@ -123,8 +123,8 @@ fn cut_into_bands(nest: &mut NestBuf, conditions: Conditions) {
     let band = if is_widest { bands.next_back() } else { bands.next() };
     if let Some(band) = band.filter(|_| next.len > 1 && next.source.abs() < inner.source.abs()) {
         let mut banded = NestBuf::at(nest.source, nest.target);
-        banded.extend(&[Axis { len: band, ..inner }, next]);
-        banded.push(inner.len / band, inner.source * band as isize, inner.target * band as isize);
+        let bands = inner.in_steps_of(band, inner.len / band);
+        banded.extend(&[Axis { len: band, ..inner }, next, bands]);
         banded.extend(&nest.axes()[2..]);
         *nest = banded;
     }
