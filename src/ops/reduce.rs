@@ -1,6 +1,6 @@
 //! Tests over all of a tensor or some of its dims.
 
-use laneops_simd::{Elementwise, Number, Predicate, Ranges};
+use laneops_simd::{Elementwise, Number, Predicate, Ranges, Source};
 
 use super::{allocated, check_has_values, truth_dtype};
 use crate::context::Context;
@@ -10,8 +10,8 @@ use crate::execute::map::Job;
 use crate::execute::{self, Engine};
 use crate::reference;
 use crate::tensor::{
-    Destination, Input, Output, Shape, Storage, StorageMut, Tensor, TensorBase, TensorViewMut,
-    Wanted, dim_set,
+    Destination, Input, Layout, Output, Shape, Storage, StorageMut, Tensor, TensorBase,
+    TensorViewMut, Wanted, dim_set,
 };
 
 /// What a reduction asks of the elements.
@@ -152,22 +152,23 @@ macro_rules! reduction {
             keepdim: bool,
             out: &mut TensorBase<impl StorageMut>,
         ) -> Result<()> {
-            // The commonest call, and often a tiny one, has no shape to work out.
-            fn write_whole(context: &Context, x: Input<'_>, out: Destination<'_>) -> Result<()> {
-                reduce_to(
-                    context,
-                    (stringify!($whole), Test::$test),
-                    x,
-                    (None, false),
-                    (u32::MAX, &[]),
-                    out,
-                )
+            // The commonest call, and often a tiny one, has no shape to work out. It takes its
+            // input in parts, which fit registers.
+            fn write_whole(
+                context: &Context,
+                layout: &Layout,
+                source: Source<'_>,
+                out: Destination<'_>,
+            ) -> Result<()> {
+                let x = Input { layout, source, holds_bools: false };
+                let test = (stringify!($whole), Test::$test);
+                reduce_to(context, test, x, (None, false), (u32::MAX, &[]), out)
             }
+            let x = x.input();
             named(stringify!($whole), || match (dims, keepdim) {
-                (None, false) => write_whole(context, x.input(), out.destination()),
+                (None, false) => write_whole(context, x.layout, x.source, out.destination()),
                 _ => reduce(
-                    context, stringify!($whole), Test::$test, x.input(), dims, keepdim,
-                    out.destination()
+                    context, stringify!($whole), Test::$test, x, dims, keepdim, out.destination()
                 ),
             })
         }

@@ -186,6 +186,7 @@ impl Destination<'_> {
         })
     }
 
+    #[cold]
     #[inline(never)]
     fn make(
         &mut self,

@@ -173,8 +173,8 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn load_blocks<'a>(self, block: impl Fn(usize) -> &'a [u8]) -> V {
-        let load = |index| bytemuck::pod_read_unaligned(&block(index)[..BLOCK]);
-        self.join(load(0), load(1))
+        let (low, high) = (&block(0)[..BLOCK], &block(1)[..BLOCK]);
+        self.join(bytemuck::pod_read_unaligned(low), bytemuck::pod_read_unaligned(high))
     }
 
     #[inline(always)]

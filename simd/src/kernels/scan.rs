@@ -23,15 +23,25 @@ pub(super) fn find<S: Simd, M: Matches>(s: S, predicate: M, bytes: &[u8]) -> boo
     if const { S::BLOCKS > 2 } && bytes.len() < S::BYTES {
         return find(s.narrow(), predicate, bytes);
     }
-    vectorize!(s, find_in(s, predicate, bytes))
+    // On its own, the code for a few vectors needs no stack.
+    match bytes.len() > STEP * S::BYTES {
+        true => vectorize!(s, find_in_long(s, predicate, bytes)),
+        false => vectorize!(s, find_in_few(s, predicate, bytes)),
+    }
 }
 
 #[inline(always)]
 fn find_in<S: Simd, M: Matches>(s: S, predicate: M, bytes: &[u8]) -> bool {
-    let len = bytes.len();
-    if len > STEP * S::BYTES {
-        return find_in_long(s, predicate, bytes);
+    match bytes.len() > STEP * S::BYTES {
+        true => find_in_long(s, predicate, bytes),
+        false => find_in_few(s, predicate, bytes),
     }
+}
+
+/// Takes at most [`STEP`] vectors.
+#[inline(always)]
+fn find_in_few<S: Simd, M: Matches>(s: S, predicate: M, bytes: &[u8]) -> bool {
+    let len = bytes.len();
     !s.is_zero(if len > 4 * S::BYTES {
         matches_covering::<S, M, STEP>(s, predicate, bytes)
     } else if len > 2 * S::BYTES {
