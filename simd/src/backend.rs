@@ -113,6 +113,11 @@ pub trait Kernels: Sync {
     /// At each position, rearranges one tile by `table` for each iteration of `along`.
     fn look_up(&self, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>);
 
+    /// At each position in turn, builds one run by `table`, and stores it as whole blocks. Unlike with
+    /// other kernels, what is stored at one position may overlap what is stored at a later one. It
+    /// needs windows of one block.
+    fn look_up_overrunning(&self, transfer: Transfer<'_>, table: &Overrun);
+
     /// Like [`gather`](Self::gather), but builds each run by `table`, in which a chunk is as long
     /// as a window and takes one. Chunks are written in order, and come in whole vectors.
     fn gather_by_table(
@@ -231,6 +236,19 @@ impl LookupTable<'_> {
     pub fn takes_one_pass(&self) -> bool {
         matches!(self.lookups, [1..=4] | [1, 1, 1] | [2, 2, 2])
     }
+}
+
+/// How to build a short run of output from a few windows of the input, each a [`BLOCK`].
+#[derive(Clone, Debug)]
+pub struct Overrun {
+    /// The bytes in the run.
+    pub len: usize,
+    /// The number of windows.
+    pub count: usize,
+    /// Where each window starts, from the run's position in the source.
+    pub windows: [isize; 4],
+    /// For each window and each byte of the run, which byte of the window that takes, or [`SKIP`].
+    pub picks: [[u8; MAX_VECTOR]; 4],
 }
 
 /// How many tiles a lookup builds side by side, and so the fewest in a band.

@@ -32,8 +32,8 @@ mod vector;
 pub use arch::*;
 pub use backend::{
     BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, JoinedRuns, Kernels, LONG_HALF, LookupTable,
-    MAX_VECTOR, MAX_WAYS, Pairing, RGB, RGB_SQUARE, SKIP, STREAMED_BURST, Stores, TILES_AT_ONCE,
-    Transfer,
+    MAX_VECTOR, MAX_WAYS, Overrun, Pairing, RGB, RGB_SQUARE, SKIP, STREAMED_BURST, Stores,
+    TILES_AT_ONCE, Transfer,
 };
 pub use draw::{Affine, Distribution, Draw, Integers, PHILOX_BYTES, PHILOX_GROUP};
 pub use draw::{SUM_LANES, Segments};

@@ -269,6 +269,12 @@ impl Sides<'_> {
                     );
                 })
             }
+            Strategy::Overrun { table, held_back } => {
+                kernels.look_up_overrunning(self.at(all()), table);
+                let mut rest = held_back.clone();
+                rest.advance(Axis { len: 1, source: source as isize, target: target as isize }, 1);
+                copy_piece(*engine, self.source, self.target.reborrow(), &rest, run);
+            }
         }
     }
 

@@ -18,6 +18,7 @@ mod interleave;
 mod lookup;
 pub(crate) mod map;
 mod maxima;
+mod overrun;
 pub(crate) mod philox;
 mod predicates;
 mod prefetch;
@@ -32,7 +33,7 @@ use core::ops::Range;
 
 use crate::vector::{Simd, with_const};
 use crate::{Axis, BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels};
-use crate::{JoinedRuns, Planes, Pooled, Stores, Transfer, Width, Windows};
+use crate::{JoinedRuns, Overrun, Planes, Pooled, Stores, Transfer, Width, Windows};
 use crate::{LookupTable, Map, Maxima, Number, Out, Predicate, Results, Rows, Segments};
 use predicates::with_predicate;
 use prefetch::{PREFETCH_BYTES, prefetch, prefetch_output};
@@ -136,6 +137,17 @@ impl<S: Simd> Kernels for S {
         assert!(S::SHUFFLES, "a lookup without a byte shuffle");
         if const { S::SHUFFLES } {
             lookup::look_up(*self, transfer, along, table);
+        }
+    }
+
+    fn look_up_overrunning(&self, transfer: Transfer<'_>, table: &Overrun) {
+        assert!(S::SHUFFLES && S::WINDOW == BLOCK, "a lookup without windows of one block");
+        if const { S::SHUFFLES && S::WINDOW == BLOCK } {
+            with_const!(N = table.count, [1, 2, 3, 4], {
+                with_const!(BLOCKS = table.len.div_ceil(BLOCK), [1, 2, 3, 4], {
+                    overrun::look_up::<S, N, BLOCKS>(*self, transfer, table)
+                })
+            });
         }
     }
 

@@ -47,13 +47,11 @@ pub(super) fn lookup(
         let fits = runs * run <= most
             && along(nest, &tile).is_some()
             && table.build(nest, &tile, conditions).is_some();
-        // A run on its own costs a load and a store, or two of each if it is no power of two.
         let cost = table.cost(capabilities.masks);
         // With a load for each run, a table saves only stores, and reads in a worse order. One
         // whose windows are paired reads in order.
         let shares_loads = table.windows.len() < runs || table.pairing != Pairing::Apart;
-        (fits && shares_loads && cost < runs * if run.is_power_of_two() { 2 } else { 4 })
-            .then_some((tile, cost, runs))
+        (fits && shares_loads && cost < runs * super::runs::cost(run)).then_some((tile, cost, runs))
     });
     let (mut tile, cost, runs) = costed.next()?;
     // With masks, a tile of less than a vector wastes little, and may need far fewer loads.

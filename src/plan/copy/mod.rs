@@ -13,13 +13,14 @@
 mod gather;
 mod interleave;
 mod lookup;
+mod overrun;
 mod pairing;
 mod runs;
 mod table;
 mod transpose;
 
 use arrayvec::ArrayVec;
-use laneops_simd::{Axis, BLOCK, CACHE_LINE, Capabilities, MAX_WAYS, RGB, Width};
+use laneops_simd::{Axis, BLOCK, CACHE_LINE, Capabilities, MAX_WAYS, Overrun, RGB, Width};
 
 pub(crate) use gather::repays_gather_table;
 pub(crate) use runs::CACHED_RUN;
@@ -89,6 +90,8 @@ pub(crate) enum Strategy {
     },
     /// Rearranges each tile by the table. A tile here is several of the table's, `along` a loop.
     Lookup { tile: Tile, along: Axis },
+    /// Builds a short run at each position by a small table, and then copies what is held back.
+    Overrun { table: Overrun, held_back: NestBuf },
 }
 
 impl Strategy {
@@ -99,7 +102,7 @@ impl Strategy {
             Self::Interleave { .. } | Self::InterleaveTwice { .. } => "interleave",
             Self::Deinterleave { .. } | Self::DeinterleaveTwice { .. } => "deinterleave",
             Self::Transpose { .. } => "transpose",
-            Self::Lookup { .. } => "lookup",
+            Self::Lookup { .. } | Self::Overrun { .. } => "lookup",
         }
     }
 }
@@ -139,10 +142,29 @@ impl CopyPlan {
             && conditions.capabilities.window_bytes > 0;
         self.strategy = (packed.then(|| by_rows(nest)).flatten())
             .or_else(|| is_rgb.then(|| transpose::transpose(nest, conditions)).flatten())
-            .or_else(|| short.then(|| lookup::lookup(nest, conditions, table)).flatten())
+            .or_else(|| short.then(|| by_table(nest, conditions, table)).flatten())
             .or_else(|| packed.then(|| broadcast(nest, run, 0)).flatten())
             .unwrap_or_else(|| runs::runs(nest, conditions));
     }
+}
+
+/// The cheaper kind of lookup, if either beats moving one run at a time.
+fn by_table(nest: &mut NestBuf, conditions: Conditions, table: &mut Table) -> Option<Strategy> {
+    let (mut tiles, Conditions { capabilities, size: run, .. }) = (nest.clone(), conditions);
+    let lookup = lookup::lookup(&mut tiles, conditions, table);
+    let to_beat = match lookup {
+        // Nothing beats a table that stays in registers.
+        Some(_) if table.entries().takes_one_pass() => 0,
+        Some(_) => {
+            let tile_bytes = table.chunks.len() * usize::from(capabilities.vector_bytes);
+            (nest.count() * run / tile_bytes).saturating_mul(table.cost(capabilities.masks))
+        }
+        None => nest.count().saturating_mul(runs::cost(run)),
+    };
+    overrun::overrun(nest, conditions, to_beat).or_else(|| {
+        *nest = tiles;
+        lookup
+    })
 }
 
 /// Takes the innermost loop if it repeats an element over at least `least` bytes.

@@ -9,10 +9,15 @@ use crate::plan::{NestBuf, source_step, tiles};
 pub(crate) const CACHED_RUN: usize = 8192;
 
 /// The most rows that are read side by side.
-const SIDE_BY_SIDE: usize = 32;
+pub(super) const SIDE_BY_SIDE: usize = 32;
 
 /// Shorter runs leave the prefetcher no time to start, unless their neighbours follow.
 const SHORT_RUN: usize = 4 * CACHE_LINE;
+
+/// A short run costs a load and a store, or two of each if its size is no power of two.
+pub(super) fn cost(run: usize) -> usize {
+    if run.is_power_of_two() { 2 } else { 4 }
+}
 
 pub(super) fn runs(nest: &mut NestBuf, conditions: Conditions) -> Strategy {
     let (inner, run) = (nest.axis(0), conditions.size);

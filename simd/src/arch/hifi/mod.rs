@@ -19,7 +19,7 @@ pub use cost::Issued;
 
 use crate::{
     Axis, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels, LookupTable, Map, Maxima,
-    Number, Out, Planes, Predicate, Results, Rows, Segments, Stores, Transfer, Width,
+    Number, Out, Overrun, Planes, Predicate, Results, Rows, Segments, Stores, Transfer, Width,
 };
 use crate::{JoinedRuns, Pooled, Windows};
 use machine::Machine;
@@ -69,6 +69,10 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
     }
 
     fn look_up(&self, _: Transfer<'_>, _: Axis, _: LookupTable<'_>) {
+        panic!("a lookup without a byte shuffle");
+    }
+
+    fn look_up_overrunning(&self, _: Transfer<'_>, _: &Overrun) {
         panic!("a lookup without a byte shuffle");
     }
 
