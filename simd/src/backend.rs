@@ -290,11 +290,16 @@ impl Transfer<'_> {
     /// Whether this is to stream, and runs of `len` bytes at these `offsets` from each position are
     /// whole cache lines. Only then does streaming suit short runs, or runs side by side.
     pub(crate) fn streams_whole_lines(&self, offsets: &[isize], len: usize) -> bool {
+        self.streams_aligned(offsets, len, CACHE_LINE)
+    }
+
+    /// Likewise for whole multiples of `alignment` bytes.
+    pub(crate) fn streams_aligned(&self, offsets: &[isize], len: usize, alignment: usize) -> bool {
         self.stores == Stores::Streaming && {
             let start = self.target.as_source().pointers().start.wrapping_add(self.nest.target);
             let steps = self.nest.axes.iter().map(|axis| &axis.target).chain(offsets);
             let bits = steps.fold(start.addr() | len, |bits, step| bits | step.unsigned_abs());
-            bits.is_multiple_of(CACHE_LINE)
+            bits.is_multiple_of(alignment)
         }
     }
 }

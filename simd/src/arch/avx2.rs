@@ -196,10 +196,21 @@ impl Simd for Avx2 {
         if !blocks.is_aligned() {
             return self.store_all(Stores::Cached, vectors, out);
         }
-        for i in 0..2 * N {
-            // SAFETY: the block is inside `out` and aligned. Kernels do not touch it again before
-            // their fence, which the emulated backend checks.
-            unsafe { _mm_stream_si128(blocks.add(i), self.block(vectors[i / 2], i % 2)) };
+        for (i, v) in vectors.into_iter().enumerate() {
+            // SAFETY: `self` proves AVX2, and both blocks are inside `out` and aligned. Kernels do
+            // not touch them again before their fence, which the emulated backend checks.
+            unsafe {
+                // `_mm_stream_si128` always has the older SSE encoding. Many Intel CPUs stall for
+                // dozens of cycles on each change between that and AVX.
+                asm!(
+                    "vmovntdq [{pair}], {low}",
+                    "vmovntdq [{pair} + 16], {high}",
+                    pair = in(reg) blocks.add(2 * i),
+                    low = in(xmm_reg) self.block(v, 0),
+                    high = in(xmm_reg) self.block(v, 1),
+                    options(nostack, preserves_flags),
+                );
+            }
         }
     }
 

@@ -8,10 +8,12 @@
 
 use core::ops::Range;
 
+use super::runs::STREAMED_RUN;
 use super::{PREFETCH_BYTES, overlapping};
 use crate::memory::{Along, Reads, Strided, Writes};
 use crate::vector::{Simd, each_position, table, vectorize, vectors};
-use crate::{Axis, BLOCK, LookupTable, Masked, Pairing, TILES_AT_ONCE as TILES, Transfer, Width};
+use crate::{Axis, BLOCK, CACHE_LINE, LookupTable, Masked, Pairing, Stores};
+use crate::{TILES_AT_ONCE as TILES, Transfer, Width};
 
 /// The output of a band.
 const BAND_BYTES: usize = 8 << 10;
@@ -43,8 +45,16 @@ pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table:
                     for first in (0..along.len).step_by(band) {
                         let tiles = first.min(along.len - TILES)..along.len.min(first + band);
                         let (target, picks) = (target.reborrow(), table.picks);
-                        let mut $band =
-                            Band { s, source, target, picks, tiles, chunk: 0, lookup: 0 };
+                        let mut $band = Band {
+                            s,
+                            source,
+                            target,
+                            picks,
+                            tiles,
+                            stores: Stores::Cached,
+                            chunk: 0,
+                            lookup: 0,
+                        };
                         $body;
                     }
                 })
@@ -87,6 +97,12 @@ pub(super) fn look_up<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table:
 fn in_one_pass<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>) {
     macro_rules! make {
         ($chunks:literal, $lookups:literal, $pairing:expr) => {
+            match const { S::STREAMS } && streams(&transfer, along, table.chunks, S::BYTES) {
+                true => make!($chunks, $lookups, $pairing, Stores::Streaming),
+                false => make!($chunks, $lookups, $pairing, Stores::Cached),
+            }
+        };
+        ($chunks:literal, $lookups:literal, $pairing:expr, $stores:expr) => {
             vectorize!(s, {
                 // The compiler cannot tell that stores leave the table alone. It can for a copy, and
                 // so reads and checks that only once.
@@ -99,9 +115,10 @@ fn in_one_pass<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: Lookup
                 let writes = ((chunks, along.in_target()), S::BYTES);
                 each_position!(transfer, reads, writes, |source, target| {
                     let (target, tiles) = (target.reborrow(), 0..along.len);
-                    Band { s, source, target, picks, tiles, chunk: 0, lookup: 0 }
+                    Band { s, source, target, picks, tiles, stores: $stores, chunk: 0, lookup: 0 }
                         .make::<$chunks, $lookups>($pairing);
-                })
+                });
+                s.fence($stores);
             })
         };
     }
@@ -118,6 +135,17 @@ fn in_one_pass<S: Simd>(s: S, transfer: Transfer<'_>, along: Axis, table: Lookup
         (_, Pairing::Descending) if const { S::BLOCKS == 2 } => make!(3, 2, Pairing::Descending),
         _ => make!(3, 2, Pairing::Apart),
     }
+}
+
+/// Whether this is to stream, and may: each row is a long run of aligned `vector`s, which no other
+/// row overlaps.
+fn streams(transfer: &Transfer<'_>, along: Axis, chunks: &[Masked], vector: usize) -> bool {
+    let (tile, rows) = (chunks.len() * vector, transfer.nest.axes);
+    transfer.streams_aligned(&[chunks[0].offset], tile, BLOCK)
+        && along.target.unsigned_abs() == tile
+        && chunks.windows(2).all(|pair| pair[1].offset - pair[0].offset == vector as isize)
+        && along.len * tile >= STREAMED_RUN
+        && rows.iter().all(|axis| axis.target.unsigned_abs() >= along.len * tile)
 }
 
 /// The `items`, copied to the front of `room`.
@@ -175,6 +203,7 @@ struct Band<'a, S: Simd> {
     target: Writes<'a, (&'a [Masked], Strided)>,
     picks: &'a [u8],
     tiles: Range<usize>,
+    stores: Stores,
     /// The number of the next chunk, and of its first lookup.
     chunk: usize,
     lookup: usize,
@@ -199,7 +228,14 @@ impl<'a, S: Simd> Band<'a, S> {
         for tile in 0..count {
             // The hardware does not foresee rows that are written backwards, so a later one is
             // prefetched forwards. More chunks leave no register for that.
-            if CHUNKS == 1 && pairing == Pairing::Descending {
+            if self.stores == Stores::Streaming {
+                for line in 0..(CHUNKS * N).div_ceil(4) {
+                    s.prefetch(
+                        lookups[0].windows[0][0].address(tile),
+                        2 * PREFETCH_BYTES + line * CACHE_LINE,
+                    );
+                }
+            } else if CHUNKS == 1 && pairing == Pairing::Descending {
                 s.prefetch(target.entry(0).address(count - 1 - tile), 2 * count * S::BYTES);
             }
             // Zen 5 does not prefetch masked loads and stores, which then take five times as long
@@ -220,7 +256,7 @@ impl<'a, S: Simd> Band<'a, S> {
             for i in 0..CHUNKS {
                 // Mirrored tiles are written backwards, and stores merge only if they keep order.
                 let i = if pairing == Pairing::Descending { CHUNKS - 1 - i } else { i };
-                store(s, built[i], target.entry(i), tile);
+                store(s, self.stores, built[i], target.entry(i), tile);
             }
         }
         (self.chunk, self.lookup) = (self.chunk + CHUNKS, self.lookup + CHUNKS * N);
@@ -269,7 +305,7 @@ impl<'a, S: Simd> Band<'a, S> {
             }
             let mut target = self.target.entries::<1>(self.chunk, &tiles);
             for tile in 0..TILES {
-                store(s, built[tile], target.entry(0), tile);
+                store(s, self.stores, built[tile], target.entry(0), tile);
             }
         });
         (self.chunk, self.lookup) = (self.chunk + 1, self.lookup + lookups);
@@ -355,10 +391,46 @@ impl<'a, S: Simd, const N: usize> Lookups<'a, S, N> {
 }
 
 #[inline(always)]
-fn store<S: Simd>(s: S, v: S::Vector, mut target: Along<Writes<'_, Strided>>, tile: usize) {
+fn store<S: Simd>(
+    s: S,
+    stores: Stores,
+    v: S::Vector,
+    mut target: Along<Writes<'_, Strided>>,
+    tile: usize,
+) {
     if S::PERMUTES {
         s.store_masked(v, target.window(tile));
     } else {
-        s.store(v, target.whole(tile));
+        s.store_all(stores, [v], target.whole(tile));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Nest, Scratch, Source, Target};
+
+    #[test]
+    fn rows_stream_only_if_they_are_long_aligned_and_apart() {
+        let streams = |start: usize, tiles: usize, step: isize, chunks: [isize; 3]| {
+            let mut out = Scratch::<1>::UNINIT;
+            let transfer = Transfer {
+                source: Source::new(&[]),
+                target: Target::new(out.zeroed(1)),
+                nest: Nest {
+                    source: 0,
+                    target: start,
+                    axes: &[Axis { len: 2, source: 0, target: step }],
+                },
+                stores: Stores::Streaming,
+            };
+            let along = Axis { len: tiles, source: 0, target: -96 };
+            streams(&transfer, along, &chunks.map(|offset| Masked { offset, mask: 0 }), 32)
+        };
+        assert!(streams(16, 20, 1920, [0, 32, 64]));
+        assert!(!streams(16, 20, 1904, [0, 32, 64]), "rows that overlap");
+        assert!(!streams(16, 20, 1920, [0, 32, 48]), "chunks that overlap");
+        assert!(!streams(8, 20, 1920, [0, 32, 64]) && !streams(16, 20, 1928, [0, 32, 64]));
+        assert!(!streams(16, 10, 1920, [0, 32, 64]), "short rows");
     }
 }

@@ -10,7 +10,7 @@ use crate::{BLOCK, CACHE_LINE, JoinedRuns, LONG_HALF, Out, Stores, Target, Trans
 const STEP: usize = 2 * CACHE_LINE;
 
 /// Shorter runs with ragged ends have too few whole cache lines to gain from streaming.
-const STREAMED_RUN: usize = 1024;
+pub(super) const STREAMED_RUN: usize = 1024;
 
 /// Shorter runs do not repay starting a string instruction.
 const STRING_RUN: usize = 8192;

@@ -224,7 +224,7 @@ fn a_table_takes_the_tile_that_costs_least() {
     assert_eq!(plan(AVX2, 1, mirrored).1, -96, "the source is read forwards");
     // A loop of less than two tiles is taken whole, since its tiles would mostly overlap.
     let rows = |len: isize| {
-        let loops = [(len as usize, -1, 1), (9000, len, len)];
+        let loops = [(len as usize, -1, 1), (50, len, len)];
         let Strategy::Lookup { tile, .. } = copy(AVX2, 1, &loops).strategy else { panic!() };
         tile[0]
     };
