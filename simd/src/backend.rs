@@ -97,7 +97,7 @@ pub trait Kernels: Sync {
 
     /// Likewise fills `out` from 2 to [`MAX_CHANNELS`](crate::MAX_CHANNELS) rows that lie anywhere,
     /// and are each at least [`MAX_VECTOR`] bytes. It needs a byte shuffle.
-    fn stack(&self, width: Width, rows: &[&[u8]], out: &mut Out);
+    fn stack(&self, width: Width, rows: &[&[u8]], out: &mut Out, stores: Stores);
 
     /// The inverse of [`interleave`](Self::interleave): `columns` holds offsets in the target.
     fn deinterleave(&self, transfer: Transfer<'_>, width: Width, columns: &[isize], len: usize);

@@ -47,15 +47,20 @@ impl Part<'_> {
 
     /// Gives up unless the output takes at least a vector from each of the `planes`, which become
     /// its columns along `dim`. They and the output are contiguous.
-    fn stack<'x>(&mut self, planes: impl Iterator<Item = Input<'x>>, dim: usize) -> Option<()> {
+    fn stack<'x>(
+        &mut self,
+        planes: impl Iterator<Item = Input<'x>>,
+        dim: usize,
+        stores: Stores,
+    ) -> Option<()> {
         let (layout, column) = (self.out.layout, |_| Span { from: 0, to: 0, len: 1 });
         let len = Some(layout.bytes() / layout.sizes[dim]).filter(|&len| len >= MAX_VECTOR)?;
         let rows =
             planes.map(|x| Some(x.source.bytes(self.loops(Some(x.layout), column)?.source, len)));
         let rows: ArrayVec<_, MAX_CHANNELS> = rows.collect::<Option<_>>()?;
-        self.engine.note("stack", Stores::Cached, &{ len });
+        self.engine.note("stack", stores, &{ len });
         let out = self.out.target.bytes(0, layout.bytes());
-        self.engine.kernels.stack(layout.dtype.width(), &rows, out);
+        self.engine.kernels.stack(layout.dtype.width(), &rows, out, stores);
         Some(())
     }
 
@@ -149,11 +154,11 @@ pub(crate) fn cat<'x>(
         size,
         pieces: count,
     });
-    // The kernels that write in order do not stream.
-    let is_cached = engine.stores(bytes, engine.profile.streaming_copy_bytes) == Stores::Cached;
+    let stores = engine.stores(bytes, engine.profile.streaming_copy_bytes);
+    // The kernel that writes row by row does not stream.
+    let is_cached = stores == Stores::Cached;
     let is_serial = engine.threads.team(bytes, engine.profile.parallel_copy_bytes).is_none();
-    let are_stacked = is_cached
-        && are_contiguous
+    let are_stacked = are_contiguous
         && rows.is_some_and(|rows| rows.are_stacked(layout.dtype.size(), engine.capabilities));
     let first = inputs.clone().next().map_or(0, |x| x.layout.sizes[dim]);
     let rows = rows.filter(|rows| {
@@ -161,7 +166,7 @@ pub(crate) fn cat<'x>(
             || is_cached && rows.are_short_halves(first, engine.capabilities)
     });
     let in_order = |part: &mut Part<'_>| {
-        (are_stacked.then(|| part.stack(inputs.clone(), dim)).flatten())
+        (are_stacked.then(|| part.stack(inputs.clone(), dim, stores)).flatten())
             .or_else(|| part.copy_row_by_row(pieces.clone(), rows?))
     };
     // An output that is written in order is cut only to share it between threads.

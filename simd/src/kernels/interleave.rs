@@ -73,19 +73,40 @@ pub(super) fn interleave<S: Simd, const W: usize, const N: usize>(
 }
 
 /// Rows of at least a vector, which need not lie in one allocation.
-pub(super) fn stack<S: Simd, const W: usize, const N: usize>(s: S, rows: &[&[u8]], out: &mut Out) {
+pub(super) fn stack<S: Simd, const W: usize, const N: usize>(
+    s: S,
+    rows: &[&[u8]],
+    out: &mut Out,
+    stores: Stores,
+) {
     vectorize!(s, {
         let (len, last) = (out.len() / N, out.len() / N - S::BYTES);
         let mut reads = [Source::new(rows[0]).pieces(0, UpTo { last, step: 1 }, S::BYTES); N];
         for i in 1..N {
             reads[i] = Source::new(rows[i]).pieces(0, UpTo { last, step: 1 }, S::BYTES);
         }
+        let start = out.as_ptr();
         let mut writes = Target::over(out).pieces(0, UpTo { last, step: N }, N * S::BYTES);
-        overlapping!(at in len, by S::BYTES, {
-            let (rows, out) = (vectors!(s, |i| s.load(reads[i].get(at))), writes.get(at));
-            prefetch_output(s, out);
-            s.store_interleaved::<W, N>(Stores::Cached, rows, out);
+        macro_rules! interleave {
+            ($part:ident, $stores:expr) => {
+                overlapping!(within in $part.len() * W, by S::BYTES, {
+                    let at = $part.start * W + within;
+                    let (rows, out) = (vectors!(s, |i| s.load(reads[i].get(at))), writes.get(at));
+                    if $stores == Stores::Cached {
+                        prefetch_output(s, out);
+                    }
+                    s.store_interleaved::<W, N>($stores, rows, out);
+                })
+            };
+        }
+        let streams = const { S::STREAMS } && stores == Stores::Streaming;
+        each_part!(streams, (start, N * W, len / W, S::BYTES / W), |part, stores| {
+            match stores {
+                Stores::Cached => interleave!(part, Stores::Cached),
+                Stores::Streaming => interleave!(part, Stores::Streaming),
+            }
         });
+        s.fence(stores);
     });
 }
 

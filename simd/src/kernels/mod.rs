@@ -100,14 +100,14 @@ impl<S: Simd> Kernels for S {
         );
     }
 
-    fn stack(&self, width: Width, rows: &[&[u8]], out: &mut Out) {
+    fn stack(&self, width: Width, rows: &[&[u8]], out: &mut Out, stores: Stores) {
         assert!(S::SHUFFLES, "a stack without a byte shuffle");
         if const { S::SHUFFLES } {
             with_width!(width, {
                 with_const!(
                     N = rows.len(),
                     [2, 3, 4],
-                    interleave::stack::<S, W, N>(*self, rows, out)
+                    interleave::stack::<S, W, N>(*self, rows, out, stores)
                 )
             });
         }

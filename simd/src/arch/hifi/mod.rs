@@ -120,7 +120,7 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
         self.run(|m| moves::interleave(m, transfer, width, rows, len));
     }
 
-    fn stack(&self, _: Width, _: &[&[u8]], _: &mut Out) {
+    fn stack(&self, _: Width, _: &[&[u8]], _: &mut Out, _: Stores) {
         panic!("a stack without a byte shuffle");
     }
 

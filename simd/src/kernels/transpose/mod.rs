@@ -92,13 +92,19 @@ fn suits_bands<S: Simd, const W: usize>(
         // A band of bytes does not fit the registers either.
         return W > 1;
     }
-    let source = transfer.source.pointers();
-    let start = source.start.addr().wrapping_add(transfer.nest.source);
+    let start = transfer.source.pointers().start.addr().wrapping_add(transfer.nest.source);
     let splits_lines = !(start | rows[1] as usize).is_multiple_of(CACHE_LINE);
     // Beyond the core's own caches, the speed of a diagonal depends on where its pages lie.
-    let is_large = source.end.addr() - source.start.addr() > CORE_CACHE;
+    let is_large = is_large(transfer);
     // Bands go across, which does not suit many runs that are a power of two apart.
     (W <= 2 || splits_lines || is_large) && (columns[1] % 1024 != 0 || columns.len() < 32)
+}
+
+/// Whether the source is beyond a core's own caches.
+#[inline(always)]
+fn is_large(transfer: &Transfer<'_>) -> bool {
+    let source = transfer.source.pointers();
+    source.end.addr() - source.start.addr() > CORE_CACHE
 }
 
 /// Whether the first-level cache can hold a line of each of `count` rows that are `step` apart.

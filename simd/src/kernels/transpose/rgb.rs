@@ -6,7 +6,7 @@
 use crate::kernels::overlapping;
 use crate::vector::interleave::transpose_in_blocks;
 use crate::vector::{Simd, each_position, table, vectorize, vectors};
-use crate::{BLOCK, MAX_VECTOR, RGB, RGB_SQUARE, SKIP, Transfer};
+use crate::{BLOCK, CACHE_LINE, MAX_VECTOR, RGB, RGB_SQUARE, SKIP, Transfer};
 
 /// The pixels that a block takes.
 const HALF: usize = RGB_SQUARE / 2;
@@ -32,6 +32,7 @@ const fn packing(start: usize, half: usize) -> [u8; MAX_VECTOR] {
 /// A vector has one block or two.
 pub(crate) fn transpose<S: Simd>(s: S, transfer: Transfer<'_>, rows: &[isize], columns: &[isize]) {
     assert!(rows.len().min(columns.len()) >= RGB_SQUARE, "a transpose smaller than a square");
+    let is_large = super::is_large(&transfer);
     vectorize!(s, {
         let packings = const { [packing(0, 0), packing(SECOND, 0), packing(SECOND, 1)] };
         let [front, middle, back] = vectors!(s, |i| s.load(&packings[i]));
@@ -43,6 +44,12 @@ pub(crate) fn transpose<S: Simd>(s: S, transfer: Transfer<'_>, rows: &[isize], c
                     for row in (top..rows.len().min(top + BAND)).step_by(RGB_SQUARE) {
                         let row = row.min(rows.len() - RGB_SQUARE);
                         let square = source.part(row, RGB_SQUARE);
+                        // The hardware cannot follow so many rows. Two squares share a cache line.
+                        if is_large && (row ^ column) & RGB_SQUARE == 0 {
+                            for i in 0..RGB_SQUARE {
+                                s.prefetch(square.get(i).as_ptr(), column * RGB + 2 * CACHE_LINE);
+                            }
+                        }
                         for first in (0..2).step_by(S::BLOCKS) {
                             let spread = s.load(&SPREAD[first * BLOCK..]);
                             let lanes: [_; RGB_SQUARE] = vectors!(s, |i| {
