@@ -113,7 +113,7 @@ pub trait Kernels: Sync {
     /// At each position, rearranges one tile by `table` for each iteration of `along`.
     fn look_up(&self, transfer: Transfer<'_>, along: Axis, table: LookupTable<'_>);
 
-    /// At each position in turn, builds one run by `table`, and stores it as whole blocks. Unlike with
+    /// At each position in turn, builds some blocks by `table`, and stores them whole. Unlike with
     /// other kernels, what is stored at one position may overlap what is stored at a later one. It
     /// needs windows of one block.
     fn look_up_overrunning(&self, transfer: Transfer<'_>, table: &Overrun);
@@ -238,16 +238,18 @@ impl LookupTable<'_> {
     }
 }
 
-/// How to build a short run of output from a few windows of the input, each a [`BLOCK`].
+/// How to build a few blocks of output from a few windows of the input, each a [`BLOCK`] too.
 #[derive(Clone, Debug)]
 pub struct Overrun {
-    /// The bytes in the run.
-    pub len: usize,
+    /// The number of blocks.
+    pub blocks: usize,
+    /// The bytes from one block to the next in the target. They make one run, or a run each.
+    pub pitch: isize,
     /// The number of windows.
     pub count: usize,
-    /// Where each window starts, from the run's position in the source.
+    /// Where each window starts, from the position in the source.
     pub windows: [isize; 4],
-    /// For each window and each byte of the run, which byte of the window that takes, or [`SKIP`].
+    /// For each window and each byte of the blocks, which byte of the window that takes, or [`SKIP`].
     pub picks: [[u8; MAX_VECTOR]; 4],
 }
 

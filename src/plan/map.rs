@@ -113,7 +113,7 @@ pub(crate) struct MapPlan {
     pub access: [Access; OPERANDS],
     pub tile: Tile,
     /// How many tiles along a row one kernel call takes. It is more than one if they would all
-    /// stage the same bytes, such as a scale for each of three channels.
+    /// stage the same bytes of some operand, such as a scale for each of three channels.
     pub tiles_at_once: usize,
     /// Empty, unless the kernels for pixels are to run. The first loop is then that over a row.
     pub planes: PlaneStarts,
@@ -199,6 +199,12 @@ impl MapPlan {
         self.access[operand] == Access::Staged
     }
 
+    /// Whether the tiles of one call follow each other along the loop at `index`, and each takes other
+    /// elements of an operand.
+    pub(crate) fn differs_by_tile(&self, index: usize, operand: usize) -> bool {
+        index + 1 == self.row_loops && step(&self.loops[index], operand) != 0
+    }
+
     pub(crate) fn name(&self) -> &'static str {
         match self.access.contains(&Access::Staged) {
             _ if !self.planes.is_empty() => "pixels",
@@ -235,11 +241,22 @@ impl MapPlan {
             .checked_div(staged.iter().map(|&operand| sizes[operand]).sum())
             .unwrap_or(usize::MAX);
         let (loops, tile) = (&self.loops, &mut self.tile);
-        let constant_along = self.row_loops.checked_sub(1).filter(|&last| {
-            !staged.is_empty() && staged.iter().all(|&operand| step(&loops[last], operand) == 0)
+        let last = self.row_loops.saturating_sub(1);
+        // The staged bytes for each element that are the same all along a row, and the others.
+        let [constant, varying] = [true, false].map(|wanted| {
+            let is_constant =
+                |operand: usize| self.row_loops > 0 && step(&loops[last], operand) == 0;
+            let operands = staged.iter().filter(|&&operand| is_constant(operand) == wanted);
+            operands.map(|&operand| sizes[operand]).sum::<usize>()
         });
         let is_long = loops[..self.row_loops].iter().map(len).product::<usize>() >= CONSTANT_ROW;
-        let most = if constant_along.is_some() && is_long { most.min(CONSTANT_TILE) } else { most };
+        let shares_constants = constant > 0 && (varying == 0 || is_long);
+        let most = match (shares_constants && is_long, varying) {
+            (false, _) => most,
+            (true, 0) => most.min(CONSTANT_TILE),
+            // The rest of the room is left to the others, for several tiles.
+            (true, _) => most.min(LONG_ROW.max(room / 3 / constant)),
+        };
         let mut widen = |index: usize, wanted: usize, most: usize| {
             let others = tile.iter().product::<usize>() / tile[index];
             let (len, fitting) = (len(&loops[index]), (most / others).clamp(1, wanted));
@@ -270,8 +287,10 @@ impl MapPlan {
             }
         }
         _ = (0..loops.len()).all(|index| widen(index, usize::MAX, most));
-        if let Some(last) = constant_along {
-            self.tiles_at_once = len(&loops[last]) / tile[last];
+        if shares_constants {
+            let elements: usize = tile.iter().product();
+            let fitting = (room / elements - constant).checked_div(varying).unwrap_or(usize::MAX);
+            self.tiles_at_once = fitting.min(len(&loops[last]) / tile[last]);
         }
     }
 }

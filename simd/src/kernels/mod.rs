@@ -144,7 +144,7 @@ impl<S: Simd> Kernels for S {
         assert!(S::SHUFFLES && S::WINDOW == BLOCK, "a lookup without windows of one block");
         if const { S::SHUFFLES && S::WINDOW == BLOCK } {
             with_const!(N = table.count, [1, 2, 3, 4], {
-                with_const!(BLOCKS = table.len.div_ceil(BLOCK), [1, 2, 3, 4], {
+                with_const!(BLOCKS = table.blocks, [1, 2, 3, 4], {
                     overrun::look_up::<S, N, BLOCKS>(*self, transfer, table)
                 })
             });

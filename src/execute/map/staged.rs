@@ -29,11 +29,12 @@ pub(super) fn run(
     let mut stages = extents.map(|extent| rest.split_off_mut(..extent).unwrap_or_default());
     // The loops between each operand and its stage, which change only with a tile's lengths.
     let (mut nests, mut last_lens) = ([const { NestBuf::at(0, 0) }; OPERANDS], Lens::new());
+    let (last, mut last_tiles) = (plan.row_loops.saturating_sub(1), 0);
 
     for_each_tile(plan, job.starts_of(plan), |starts, lens, tiles| {
-        if last_lens.is_empty() || !lens.iter().eq(&last_lens) {
+        if replace(&mut last_tiles, tiles) != tiles || !lens.iter().eq(&last_lens) {
             for operand in (0..OPERANDS).filter(|&operand| plan.is_staged(operand)) {
-                nests[operand] = staging_loops(plan, &seen, lens, operand);
+                nests[operand] = staging_loops(plan, &seen, (lens, tiles), operand);
             }
             last_lens = lens.iter().copied().collect();
         }
@@ -47,9 +48,11 @@ pub(super) fn run(
         let [inputs @ .., staged_out] = &mut stages;
         let mut outer = Loops::new();
         if tiles > 1 {
-            let last = plan.row_loops - 1;
-            outer.push(plan.loops[last].map(|step| step * lens[last] as isize));
-            outer[0][0] = tiles as isize;
+            outer.push(std::array::from_fn(|i| match (i, plan.loops[last][i]) {
+                (0, _) => tiles as isize,
+                (_, 0) => 0,
+                _ => seen[last][i] * lens[last] as isize,
+            }));
         }
         for (of, &len) in seen.iter().zip(lens).skip(plan.row_loops).filter(|(_, len)| **len > 1) {
             outer.push([len as isize, of[1], of[2], of[3], of[4]]);
@@ -74,13 +77,19 @@ pub(super) fn run(
     });
 }
 
-/// The loops that copy a tile of an input to its stage, or of the output from its stage. The
+/// The loops that copy some `tiles` of an input to its stage, or of the output from its stage. The
 /// operand's own side starts nowhere yet.
-fn staging_loops(plan: &MapPlan, seen: &[Loop], lens: &[usize], operand: usize) -> NestBuf {
+fn staging_loops(
+    plan: &MapPlan,
+    seen: &[Loop],
+    (lens, tiles): (&[usize], usize),
+    operand: usize,
+) -> NestBuf {
     let mut nest = NestBuf::at(usize::MAX, 0);
     // Loops that stay in place on both sides would copy the same bytes again.
-    for ((of, seen), &len) in plan.loops.iter().zip(seen).zip(lens) {
+    for (index, (of, seen)) in plan.loops.iter().zip(seen).enumerate() {
         if step(seen, operand) != 0 {
+            let len = lens[index] * if plan.differs_by_tile(index, operand) { tiles } else { 1 };
             nest.push(len, step(of, operand), step(seen, operand));
         }
     }
@@ -95,7 +104,9 @@ fn as_kernel_sees(plan: &MapPlan, sizes: [usize; OPERANDS]) -> (Loops, [usize; O
         for (index, of) in seen.iter_mut().enumerate() {
             if index < plan.row_loops || step(of, operand) != 0 {
                 of[1 + operand] = extent as isize;
-                extent *= plan.tile[index];
+                let tiles =
+                    if plan.differs_by_tile(index, operand) { plan.tiles_at_once } else { 1 };
+                extent *= plan.tile[index] * tiles;
             }
         }
         extents[operand] = extent.next_multiple_of(CACHE_LINE);
@@ -119,7 +130,8 @@ fn for_each_tile(
             lens.push(most.min(len(of) - first));
         }
         let last = plan.row_loops.saturating_sub(1);
-        let tiles = if firsts.get(last) == Some(&0) { plan.tiles_at_once } else { 1 };
+        let whole_tiles = loops.get(last).map_or(1, |of| (len(of) - firsts[last]) / lens[last]);
+        let tiles = plan.tiles_at_once.min(whole_tiles);
         visit(at, &lens, tiles);
         if let Some(len) = lens.get_mut(last) {
             *len *= tiles;

@@ -157,7 +157,10 @@ fn by_table(nest: &mut NestBuf, conditions: Conditions, table: &mut Table) -> Op
         Some(_) if table.entries().takes_one_pass() => 0,
         Some(_) => {
             let tile_bytes = table.chunks.len() * usize::from(capabilities.vector_bytes);
-            (nest.count() * run / tile_bytes).saturating_mul(table.cost(capabilities.masks))
+            // Lookups that do not fit the registers take half as long again.
+            let halves = if table.entries().has_few_lookups() { 2 } else { 3 };
+            let cost = table.cost(capabilities.masks) * halves / 2;
+            (nest.count() * run / tile_bytes).saturating_mul(cost)
         }
         None => nest.count().saturating_mul(runs::cost(run)),
     };

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use laneops_simd::{BLOCK, Capabilities, Nest, Pairing};
+use laneops_simd::{BLOCK, Capabilities, Pairing};
 
 use super::{AVX2, AVX512, Loops, SSE2, nest};
+use crate::plan::NestBuf;
 use crate::plan::cache::Cached;
 use crate::plan::copy::{Conditions, CopyPlan, Strategy};
 
@@ -263,22 +264,27 @@ fn short_runs_overrun_and_hold_back_the_end_of_one_loop() {
     let shape = |machine, size, loops: Loops<'_>| {
         let plan = copy(machine, size, loops);
         let Strategy::Overrun { table, held_back } = &plan.strategy else { return None };
-        Some((table.len, lens(&plan), held_back.count()))
+        Some((table.blocks, lens(&plan), held_back.count()))
     };
     assert_eq!(
         shape(AVX2, 2, &rgb_shuffle(4, 100, 100)),
-        Some((24, vec![4, 98, 40], 2 * 48 * 40)),
+        Some((2, vec![4, 98, 40], 2 * 48 * 40)),
         "long rows go side by side, and each holds back two pixels"
     );
     assert_eq!(
         shape(AVX2, 2, &rgb_shuffle(4, 30, 30)),
-        Some((24, vec![30, 4, 39], 30 * 48)),
+        Some((2, vec![30, 4, 39], 30 * 48)),
         "short rows go in order, and only the last is held back"
     );
     assert_eq!(
         shape(AVX2, 2, &rgb_shuffle(2, 320, 320)),
-        Some((24, vec![2, 158, 40], 4 * 12 * 40)),
+        Some((2, vec![2, 159, 40], 2 * 12 * 40)),
         "a run takes two pixels that fit the same windows"
+    );
+    assert_eq!(
+        shape(AVX2, 1, &rgb_shuffle(4, 100, 100)),
+        Some((4, vec![97, 40], 3 * 48 * 40)),
+        "the four rows of a pixel of bytes share its windows"
     );
     assert_eq!(shape(AVX2, 2, &rgb_shuffle(4, 20, 21)), None, "too much to hold back");
     assert_eq!(shape(AVX512, 2, &rgb_shuffle(4, 100, 100)), None, "masks need no overrun");
@@ -288,25 +294,27 @@ fn short_runs_overrun_and_hold_back_the_end_of_one_loop() {
 /// A gap may be another thread's, and no kernel's result would show that one had been read.
 #[test]
 fn an_overrun_touches_no_gap() {
-    let bytes_at = |nest: Nest<'_>, reads: &[isize], lens: [usize; 2]| {
-        let [mut read, mut written] = [BTreeSet::new(), BTreeSet::new()];
-        nest.for_each(|from, to| {
-            let starts = reads.iter().map(|&offset| from.wrapping_add_signed(offset));
-            read.extend(starts.flat_map(|start| start..start + lens[0]));
-            written.extend(to..to + lens[1]);
+    // The bytes on each side, in pieces of `len` at these offsets from every position.
+    let bytes_at = |nest: &NestBuf, offsets: [&[isize]; 2], len: usize| {
+        let mut sides = [BTreeSet::new(), BTreeSet::new()];
+        nest.as_nest().for_each(|from, to| {
+            for ((bytes, offsets), at) in sides.iter_mut().zip(offsets).zip([from, to]) {
+                let starts = offsets.iter().map(|&offset| at.wrapping_add_signed(offset));
+                bytes.extend(starts.flat_map(|start| start..start + len));
+            }
         });
-        [read, written]
+        sides
     };
-    for (size, side) in [(1, 3), (2, 3), (2, 4), (4, 2), (4, 3)] {
+    for (size, side) in [(1, 3), (1, 4), (2, 3), (2, 4), (4, 2), (4, 3)] {
         for (width, pitch) in [(30, 30), (201, 201), (200, 203)] {
             let loops = rgb_shuffle(side, width, pitch);
             let plan = copy(AVX2, size, &loops);
             let Strategy::Overrun { table, .. } = &plan.strategy else {
                 panic!("{loops:?} of {size} bytes has {plan:?}")
             };
-            let blocks = [BLOCK, table.len.next_multiple_of(BLOCK)];
-            let touched = bytes_at(plan.nest.as_nest(), &table.windows[..table.count], blocks);
-            let own = bytes_at(nest(size, &loops).as_nest(), &[0], [size; 2]);
+            let blocks = Vec::from_iter((0..table.blocks as isize).map(|i| i * table.pitch));
+            let touched = bytes_at(&plan.nest, [&table.windows[..table.count], &blocks], BLOCK);
+            let own = bytes_at(&nest(size, &loops), [&[0]; 2], size);
             assert!(touched.iter().zip(&own).all(|(a, b)| a.is_subset(b)), "{plan:?}");
         }
     }

@@ -40,7 +40,7 @@ fn images_of_bytes_take_the_kernels_for_pixels() {
 fn tiles_that_stage_the_same_bytes_share_a_kernel_call() {
     let tiles_at_once =
         |pixel| MapPlan::new(&[[3, 1, 4, 4, 4], [9000, pixel, 0, 0, 12]], PLAIN_MAP).tiles_at_once;
-    assert_eq!([3, 4].map(tiles_at_once), [14, 1]);
+    assert_eq!([3, 4].map(tiles_at_once), [14, 20], "pixels with gaps are staged too");
 }
 
 #[test]

@@ -143,3 +143,22 @@ fn every_cast_between_integers() {
         });
     }
 }
+
+/// The channels' numbers are staged once for several tiles of pixels, which are staged too.
+#[test]
+fn long_rows_of_channels_last_pixels() {
+    let (numbers, channels_last) = ([0.4, -3.0, 0.7], Arrangement::DENSE[1]);
+    for (count, width) in [(3, 2731), (4, 3000), (3, 9001)] {
+        let (image, channels) =
+            (DENSE.input(DType::U8, &[2, 2, width, count], Noise::next), Some(&[2, 1, 0][..]));
+        let settings = ToTensor { mean: &numbers, std: &numbers, scale: 0.3, channels };
+        assert_described(&channels_last, Some(DType::F16), |context, out| {
+            laneops::image_to_tensor_out(context, &image.view(), &settings, out)
+        });
+        let x = channels_last.input(DType::F32, &[1, count, 2, width], tricky(DType::F32));
+        let settings = ToImage { upscale: 1, scale: &numbers, bias: &numbers, channels };
+        assert_described(&DENSE, Some(DType::U8), |context, out| {
+            laneops::tensor_to_image_out(context, &x.view(), &settings, out)
+        });
+    }
+}

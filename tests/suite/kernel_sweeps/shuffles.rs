@@ -2,7 +2,7 @@
 
 use laneops::DType;
 
-use super::{DENSE, WIDTHS};
+use super::{DENSE, WIDTHS, arrangements};
 use crate::equivalence::{assert_described, assert_equivalent};
 use crate::strategies::{Arrangement, Noise};
 
@@ -119,5 +119,22 @@ fn every_short_run_that_overruns() {
                 )
             });
         }
+    }
+}
+
+/// Any order of one long dim and a few short ones, with any gaps on either side.
+#[test]
+fn many_orders_of_short_dims() {
+    let (mut arrangement, mut noise) = (arrangements(), Noise(7));
+    for dtype in WIDTHS.into_iter().cycle().take(200) {
+        let sizes =
+            [60 + noise.below(60), 2 + noise.below(4), 2 + noise.below(4), 2 + noise.below(6)];
+        let mut dims = [0, 1, 2, 3];
+        (1..4).for_each(|last| dims.swap(last, noise.below(last + 1)));
+        let layouts = [Arrangement::GUARDED[0], Arrangement::GUARDED[1], arrangement()];
+        let x = layouts[noise.below(3)].input(dtype, &sizes, Noise::next);
+        assert_described(&layouts[noise.below(3)], None, |context, out| {
+            laneops::permute_copy_out(context, &x.view(), &dims, out)
+        });
     }
 }
