@@ -16,7 +16,7 @@ mod staged;
 
 use super::overlapping;
 use super::prefetch::CORE_CACHE;
-use crate::memory::{Strided, UpTo};
+use crate::memory::{Reads, Strided, UpTo};
 use crate::vector::interleave::transpose_in_blocks;
 use crate::vector::{Simd, each_position, vectorize, vectors, with_const};
 use crate::{BLOCK, CACHE_LINE, Kernels, Stores, Transfer};
@@ -142,11 +142,7 @@ fn bands<S: Simd, const W: usize, const L: usize>(
                 overlapping!(column in columns.len, by L, {
                     let mut tiles = [[s.splat(0); L]; 2];
                     for vector in 0..per_line {
-                        let row = |block: usize, i: usize| (vector * S::BLOCKS + block) * L + i;
-                        let loaded = vectors!(s, |i| {
-                            s.load_blocks(|block| band.get((row(block, i), column)))
-                        });
-                        tiles[vector] = transpose_in_blocks::<S, W, L>(s, loaded);
+                        tiles[vector] = tile_of::<S, W, L>(s, band, vector * S::BYTES / W, column);
                     }
                     let mut lines = lines.at(column);
                     for i in 0..L {
@@ -177,9 +173,7 @@ fn one_band<S: Simd, const W: usize, const L: usize, const N: usize>(
                 for vector in 0..N {
                     let row = if vector + 1 < N { vector * height } else { rows.len - height };
                     let (band, mut runs) = (source.band(row, height), target.at(row));
-                    let loaded =
-                        vectors!(s, |i| s.load_blocks(|block| band.get((block * L + i, column))));
-                    let tile = transpose_in_blocks::<S, W, L>(s, loaded);
+                    let tile = tile_of::<S, W, L>(s, band, 0, column);
                     let mut runs = runs.at(column);
                     for i in 0..L {
                         s.store(tile[i], runs.get(i));
@@ -188,6 +182,18 @@ fn one_band<S: Simd, const W: usize, const L: usize, const N: usize>(
             });
         });
     });
+}
+
+/// A vector for each of `L` columns of a `band`, from this `row` and `column` on.
+#[inline(always)]
+fn tile_of<S: Simd, const W: usize, const L: usize>(
+    s: S,
+    band: Reads<'_, (Strided, UpTo)>,
+    row: usize,
+    column: usize,
+) -> [S::Vector; L] {
+    let loaded = vectors!(s, |i| s.load_blocks(|block| band.get((row + block * L + i, column))));
+    transpose_in_blocks::<S, W, L>(s, loaded)
 }
 
 /// The blocks of a vector take squares below each other, so that the vector belongs to one output
