@@ -153,7 +153,7 @@ macro_rules! reduction {
             out: &mut TensorBase<impl StorageMut>,
         ) -> Result<()> {
             // The commonest call, and often a tiny one, has no shape to work out. It takes its
-            // input in parts, which fit registers.
+            // input in parts, which fit registers. Only a copy cares whether that holds bools.
             fn write_whole(
                 context: &Context,
                 layout: &Layout,

@@ -186,6 +186,7 @@ impl Destination<'_> {
         })
     }
 
+    /// It is marked cold so that the usual call runs straight through, without a jump.
     #[cold]
     #[inline(never)]
     fn make(

@@ -4,7 +4,8 @@
 //! tiles share the table. So one chunk is made for a whole band of tiles, with its entries in
 //! registers, and then the next, while the band is in the first-level cache. Chunks of few lookups
 //! are made three at a time, because adjacent stores are faster than scattered ones. Without
-//! masks, a table of no more than that has [a loop of its own](in_one_pass), which is quick to start.
+//! masks, a table of no more than that has [a loop of its own](in_one_pass), which is quick to start
+//! and can stream.
 
 use core::ops::Range;
 
@@ -226,16 +227,15 @@ impl<'a, S: Simd> Band<'a, S> {
         let ahead = s.lead(PREFETCH_BYTES) / (CHUNKS * S::BYTES);
         let count = tiles.end - tiles.start;
         for tile in 0..count {
-            // The hardware does not foresee rows that are written backwards, so a later one is
-            // prefetched forwards. More chunks leave no register for that.
             if self.stores == Stores::Streaming {
+                // The input then comes from main memory. Four lookups take a cache line or two.
+                let input = lookups[0].windows[0][0].address(tile);
                 for line in 0..(CHUNKS * N).div_ceil(4) {
-                    s.prefetch(
-                        lookups[0].windows[0][0].address(tile),
-                        2 * PREFETCH_BYTES + line * CACHE_LINE,
-                    );
+                    s.prefetch(input, 2 * PREFETCH_BYTES + line * CACHE_LINE);
                 }
             } else if CHUNKS == 1 && pairing == Pairing::Descending {
+                // The hardware does not foresee rows that are written backwards, so a later one is
+                // prefetched forwards. More chunks leave no register for that.
                 s.prefetch(target.entry(0).address(count - 1 - tile), 2 * count * S::BYTES);
             }
             // Zen 5 does not prefetch masked loads and stores, which then take five times as long

@@ -48,11 +48,11 @@ pub(super) fn run(
         let [inputs @ .., staged_out] = &mut stages;
         let mut outer = Loops::new();
         if tiles > 1 {
-            outer.push(std::array::from_fn(|i| match (i, plan.loops[last][i]) {
-                (0, _) => tiles as isize,
-                (_, 0) => 0,
-                _ => seen[last][i] * lens[last] as isize,
-            }));
+            let [a, b, c, out] = std::array::from_fn(|i| match plan.differs_by_tile(last, i) {
+                true => step(&seen[last], i) * lens[last] as isize,
+                false => 0,
+            });
+            outer.push([tiles as isize, a, b, c, out]);
         }
         for (of, &len) in seen.iter().zip(lens).skip(plan.row_loops).filter(|(_, len)| **len > 1) {
             outer.push([len as isize, of[1], of[2], of[3], of[4]]);

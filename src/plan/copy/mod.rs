@@ -7,7 +7,7 @@
 //! | a loop that is adjacent on both sides | runs |
 //! | one loop adjacent in the source, another in the target | interleave, deinterleave or transpose |
 //! | a loop that stays in place in the source | broadcast |
-//! | several short loops | lookup |
+//! | several short loops | lookup, by tiles of whole vectors or by runs that overrun |
 //! | anything else | runs of one element |
 
 mod gather;

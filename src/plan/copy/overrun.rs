@@ -180,8 +180,8 @@ fn reads_few_places(runs: &NestBuf) -> bool {
     places.product::<usize>() <= 2 * SIDE_BY_SIDE
 }
 
-/// The cost of some `runs` by `table`, and of the `held_back` elements.
-/// The weights are fitted to times on Zen 3.
+/// The cost of some `runs` by `table`, and of the `held_back` elements. The weights are fitted to
+/// times on Zen 3.
 fn cost(
     table: &Overrun,
     capabilities: Capabilities,
