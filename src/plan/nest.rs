@@ -115,12 +115,18 @@ impl NestBuf {
     }
 
     /// Whether the target positions are adjacent pieces of `size` bytes, in order.
-    pub(crate) fn packs(&self, mut size: usize) -> bool {
-        self.axes().iter().all(|axis| {
+    pub(crate) fn packs(&self, size: usize) -> bool {
+        self.packed_loops(size) == self.axes.len()
+    }
+
+    /// How many of the inner loops do that.
+    pub(crate) fn packed_loops(&self, mut size: usize) -> usize {
+        let goes_on = |axis: &&Axis| {
             let adjacent = axis.target == size as isize;
             size *= axis.len;
             adjacent
-        })
+        };
+        self.axes().iter().take_while(goes_on).count()
     }
 
     /// Moves the start by some iterations of `axis`.

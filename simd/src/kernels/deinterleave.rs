@@ -60,7 +60,7 @@ fn long_rows<S: Simd, const W: usize, const N: usize, const UNROLL: usize>(
     let streams = transfer.streams_whole_lines(&offsets, len)
         && !s.capabilities().streams_collide(offsets[1] - offsets[0]);
     vectorize!(s, {
-        // Only eight rows in pairs, or the tables for an odd number, outgrow 16 registers.
+        // Eight rows in pairs outgrow 16 registers. So do the tables for 3, 5, 6 or 7 rows.
         if const { S::BYTES < CACHE_LINE && (N * UNROLL > 8 || !N.is_power_of_two()) } {
             s.align_spills();
         }

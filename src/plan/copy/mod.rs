@@ -154,17 +154,17 @@ fn by_table(nest: &mut NestBuf, conditions: Conditions, table: &mut Table) -> Op
     let lookup = lookup::lookup(&mut tiles, conditions, table);
     let to_beat = match lookup {
         // Nothing beats a table that stays in registers.
-        Some(_) if table.entries().takes_one_pass() => 0,
+        Some(_) if table.entries().takes_one_pass() => None,
         Some(_) => {
             let tile_bytes = table.chunks.len() * usize::from(capabilities.vector_bytes);
             // Lookups that do not fit the registers take half as long again.
             let halves = if table.entries().has_few_lookups() { 2 } else { 3 };
             let cost = table.cost(capabilities.masks) * halves / 2;
-            (nest.count() * run / tile_bytes).saturating_mul(cost)
+            Some((nest.count() * run / tile_bytes).saturating_mul(cost))
         }
-        None => nest.count().saturating_mul(runs::cost(run)),
+        None => Some(nest.count().saturating_mul(runs::cost(run))),
     };
-    overrun::overrun(nest, conditions, to_beat).or_else(|| {
+    to_beat.and_then(|cost| overrun::overrun(nest, conditions, cost)).or_else(|| {
         *nest = tiles;
         lookup
     })

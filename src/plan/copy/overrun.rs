@@ -33,7 +33,7 @@ pub(super) fn overrun(
     // Wider windows come with masks, which leave nothing to hold back.
     (usize::from(capabilities.window_bytes) == BLOCK).then_some(())?;
     let mut best = None;
-    for cut in cuts(nest.axes(), size) {
+    for cut in cuts(nest, size) {
         let Some(alone) = table(nest.axes(), size, cut, Axis::ONCE) else { break };
         let Some([mut runs, held_back]) = split(nest, size, cut) else { continue };
         // The runs of rows that go side by side may all lie in the same few windows.
@@ -79,21 +79,11 @@ impl Cut {
 }
 
 /// Every run that is adjacent in the target and fits a table, shortest first.
-fn cuts(axes: &[Axis], size: usize) -> impl Iterator<Item = Cut> {
-    axes[..adjacent_loops(axes, size)].iter().enumerate().flat_map(|(index, axis)| {
+fn cuts(nest: &NestBuf, size: usize) -> impl Iterator<Item = Cut> {
+    nest.axes()[..nest.packed_loops(size)].iter().enumerate().flat_map(|(index, axis)| {
         let most = (axis.len - 1).min(MAX_VECTOR / axis.target as usize);
         (1..=most).map(move |group| Cut { index, group })
     })
-}
-
-/// How many of the inner loops leave no gap in the target.
-fn adjacent_loops(axes: &[Axis], mut size: usize) -> usize {
-    let goes_on = |axis: &&Axis| {
-        let is_adjacent = axis.target == size as isize;
-        size *= axis.len;
-        is_adjacent
-    };
-    axes.iter().take_while(goes_on).count()
 }
 
 /// The table for a run, or for those of several `rows`, unless their bytes lie in too many windows.
@@ -131,7 +121,7 @@ fn split(nest: &NestBuf, size: usize, cut: Cut) -> Option<[NestBuf; 2]> {
     let (row, beside) = (axes[index], cut.beside(axes));
     // Any loop will do that writes adjacent memory in order. The outermost holds back least.
     let in_order = match row.len.is_multiple_of(group) {
-        true => adjacent_loops(axes, size).min(beside.unwrap_or(usize::MAX)),
+        true => nest.packed_loops(size).min(beside.unwrap_or(usize::MAX)),
         false => index + 1,
     };
     let (shortened, kept) = (index..in_order)
