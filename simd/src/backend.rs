@@ -1,7 +1,9 @@
 //! What a backend can do.
 
 use crate::{Axis, Draw, Elementwise, Map, Masked, Maxima, Nest, Number, Out};
-use crate::{Planes, Pooled, Predicate, Results, Rows, Segments, Source, Target, Width, Windows};
+use crate::{
+    PixelRow, Planes, Pooled, Predicate, Results, Rows, Segments, Source, Target, Width, Windows,
+};
 
 /// Vectors are made of blocks of this many bytes. Most shuffle instructions stay within a block.
 pub const BLOCK: usize = 16;
@@ -132,11 +134,17 @@ pub trait Kernels: Sync {
     fn map(&self, operation: &Elementwise, map: Map<'_>);
 
     /// At each position, converts a row of pixels of 2 to [`MAX_CHANNELS`](crate::MAX_CHANNELS)
-    /// bytes to at most as many `planes`. Every byte of a pixel is read.
+    /// bytes to at most as many `planes`. Every byte of a pixel is read. Without
+    /// [masks](Capabilities::masks), the planes are of `f32`.
     fn pixels_to_planes(&self, transfer: Transfer<'_>, planes: Planes<'_>);
 
+    /// At each position, converts a `row` of pixels by lookups. Half as many pixels as a vector has
+    /// bytes must span a block. Bytes between its channels may be loaded, as by
+    /// [`look_up`](Self::look_up).
+    fn pixels_to_floats(&self, transfer: Transfer<'_>, row: PixelRow<'_>);
+
     /// At each position, converts `planes` to a row of pixels. There is a plane for each byte of a
-    /// pixel, in order, and they can be interleaved in [two rounds](Planes::rounds).
+    /// pixel, in order, and its size is among [`Planes::PIXELS`].
     fn planes_to_pixels(&self, transfer: Transfer<'_>, planes: Planes<'_>);
 
     /// Lets the candidates of each tap in turn challenge the maxima.

@@ -138,15 +138,27 @@ pub struct Planes<'a> {
 }
 
 impl Planes<'_> {
-    /// How many rows each of two rounds interleaves, to make pixels of `pixel` bytes. If one round
-    /// is enough, the first takes one row.
-    pub fn rounds(pixel: usize) -> Option<(usize, usize)> {
-        let second = (2..=MAX_CHANNELS).rfind(|&ways| pixel.is_multiple_of(ways))?;
-        (1..=MAX_CHANNELS).contains(&(pixel / second)).then_some((pixel / second, second))
-    }
+    /// The sizes of the pixels that planes can become: a few channels, perhaps upscaled.
+    pub const PIXELS: [usize; 8] = [2, 3, 4, 6, 8, 9, 12, 16];
 }
 
-/// How a plane is converted, as by [`Elementwise::Convert`].
+/// A row of pixels of bytes, some of whose channels become floats.
+#[derive(Clone, Copy, Debug)]
+pub struct PixelRow<'a> {
+    /// Any but `f64`.
+    pub float: Float,
+    /// At most [`MAX_CHANNELS`], which lie within the first `step` bytes of a pixel.
+    pub channels: &'a [Channel],
+    /// Where each channel's row of floats starts, from the position in the target. Without those,
+    /// the floats of a pixel are adjacent, and in the order of the `channels`.
+    pub planes: Option<&'a [isize]>,
+    /// From one pixel to the next, in either direction. It is at most [`MAX_CHANNELS`] bytes.
+    pub step: isize,
+    /// The pixels in the row, at least as many as a vector has bytes.
+    pub len: usize,
+}
+
+/// How a channel is converted, as by [`Elementwise::Convert`].
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
 pub struct Channel {

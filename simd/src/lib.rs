@@ -37,7 +37,7 @@ pub use backend::{
 };
 pub use draw::{Affine, Distribution, Draw, Integers, PHILOX_BYTES, PHILOX_GROUP};
 pub use draw::{SUM_LANES, Segments};
-pub use elementwise::{Channel, MAX_CHANNELS, MAX_PLANES, Planes};
+pub use elementwise::{Channel, MAX_CHANNELS, MAX_PLANES, PixelRow, Planes};
 pub use elementwise::{Elementwise, Map, Operand, Ranges, Relation};
 pub use kernels::map::sparse::casts_sparsely;
 pub use kernels::weights::{is_positive_and_finite, pick};

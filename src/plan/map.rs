@@ -10,10 +10,10 @@
 //! A cast of elements that lie far apart is not staged either: its rows are single elements.
 
 use arrayvec::ArrayVec;
-use laneops_simd::{BLOCK, CACHE_LINE, MAX_AXES, MAX_VECTOR};
+use laneops_simd::{BLOCK, CACHE_LINE, Capabilities, Float, MAX_AXES, MAX_VECTOR};
 
 use super::cache::Cached;
-use super::pixels::{self, PlaneStarts};
+use super::pixels::{self, ChannelStarts, PixelKernel};
 use super::tiles::{self, Tile};
 
 /// The inputs come first, and then the output.
@@ -65,40 +65,43 @@ pub(crate) enum Access {
 /// What a map's plan depends on, besides its loops.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conditions {
+    pub capabilities: Capabilities,
     /// The bytes in an element of each operand, or zero if there is none.
     pub sizes: [usize; OPERANDS],
     /// The inputs that are the output too. They must be read before they are written.
     pub in_place: [bool; OUT],
     /// Whether the kernel can take its first input as one element a row.
     pub broadcasts_first: bool,
-    /// Whether the backend has kernels that do this operation between pixels and planes.
-    pub has_pixel_kernels: bool,
+    /// The kind of float, if the backend has kernels that do this operation on pixels.
+    pub pixel_float: Option<Float>,
+    /// Whether the output is to bypass the cache.
+    pub streams: bool,
     /// Whether the backend has a quick loop for this cast in rows of one element.
     pub casts_sparsely: bool,
-    /// Whether one store can write several elements that have gaps between them.
-    pub masks_stores: bool,
     /// How many adjacent bytes the first input is known to hold in each pixel, from the lowest
     /// that the loops take.
     pub channels_held: u8,
 }
 
 impl Conditions {
-    /// For a cache's key.
+    /// For a cache's key, which has a place of its own for the capabilities.
     pub(crate) fn packed(self) -> [u8; 8] {
         // Every field is named, so that a new one cannot be left out of the key.
         let Self {
+            capabilities: _,
             sizes,
             in_place,
             broadcasts_first,
-            has_pixel_kernels,
+            pixel_float,
+            streams,
             casts_sparsely,
-            masks_stores,
             channels_held,
         } = self;
         let bits = |flags: [bool; 3]| flags.iter().fold(0, |bits, &set| bits << 1 | u8::from(set));
         let [a, b, c, out] = sizes.map(|size| size as u8);
-        let kernels = bits([has_pixel_kernels, casts_sparsely, masks_stores]);
-        [a, b, c, out, bits(in_place), broadcasts_first.into(), kernels, channels_held]
+        let flags = bits([broadcasts_first, streams, casts_sparsely]);
+        let float = pixel_float.map_or(0, |float| 1 + float as u8);
+        [a, b, c, out, bits(in_place), flags, float, channels_held]
     }
 }
 
@@ -115,8 +118,9 @@ pub(crate) struct MapPlan {
     /// How many tiles along a row one kernel call takes. It is more than one if they would all
     /// stage the same bytes of some operand, such as a scale for each of three channels.
     pub tiles_at_once: usize,
-    /// Empty, unless the kernels for pixels are to run. The first loop is then that over a row.
-    pub planes: PlaneStarts,
+    /// The kernel for pixels, if one is to run. The first loop is then that over a row.
+    pub pixel_kernel: PixelKernel,
+    pub channels: ChannelStarts,
 }
 
 impl Cached for MapPlan {
@@ -127,7 +131,8 @@ impl Cached for MapPlan {
         access: [Access::Unused; _],
         tile: [0; _],
         tiles_at_once: 0,
-        planes: ArrayVec::new_const(),
+        pixel_kernel: PixelKernel::None,
+        channels: ArrayVec::new_const(),
     };
 }
 
@@ -142,10 +147,8 @@ impl MapPlan {
         let lead =
             (0..OPERANDS).filter(is_whole).max_by_key(|&operand| bytes(operand)).unwrap_or(OUT);
         let (loops, starts) = simplify(loops, lead);
-        if conditions.has_pixel_kernels
-            && let Some((planes, loops)) = pixels::planes(&loops, conditions)
-        {
-            return Self { loops, starts, planes, ..Self::BLANK };
+        if let Some((pixel_kernel, channels, loops)) = pixels::find(&loops, conditions) {
+            return Self { loops, starts, pixel_kernel, channels, ..Self::BLANK };
         }
         if conditions.casts_sparsely && is_sparse(&loops, conditions) {
             let access = std::array::from_fn(|operand| access(&[], operand, conditions));
@@ -207,7 +210,8 @@ impl MapPlan {
 
     pub(crate) fn name(&self) -> &'static str {
         match self.access.contains(&Access::Staged) {
-            _ if !self.planes.is_empty() => "pixels",
+            _ if self.pixel_kernel == PixelKernel::Strips => "pixels",
+            _ if self.pixel_kernel != PixelKernel::None => "pixel lookup",
             true => "staged map",
             false if self.row_loops == 0 && !self.loops.is_empty() => "sparse cast",
             false => "map",
@@ -328,7 +332,7 @@ fn is_sparse(loops: &[Loop], conditions: Conditions) -> bool {
     let is_nearest =
         |operand| outer.iter().all(|of| distance(of, operand) > distance(inner, operand));
     let (read, written) = (distance(inner, 0), distance(inner, OUT));
-    let scatters = written > conditions.sizes[OUT] && !conditions.masks_stores;
+    let scatters = written > conditions.sizes[OUT] && !conditions.capabilities.masks;
     // Each pass through the inner loop is a kernel call, which a short one does not repay.
     len(inner) >= LONG_ROW
         && is_nearest(0)

@@ -243,6 +243,14 @@ impl Placed {
             .unwrap()
     }
 
+    /// The same memory, with the order of the elements along `dim` reversed.
+    pub fn reversed(mut self, dim: usize) -> Self {
+        let reach = self.strides[dim] * (self.sizes[dim] as isize - 1);
+        self.offset = self.offset.checked_add_signed(reach).unwrap();
+        self.strides[dim] = -self.strides[dim];
+        self
+    }
+
     /// Whether every byte between the elements is as it was. This asks laneops for nothing.
     pub fn gaps_intact(&self) -> bool {
         let mut elements = vec![self.offset as isize];

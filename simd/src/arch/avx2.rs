@@ -296,10 +296,10 @@ impl Simd for Avx2 {
             _mm256_movemask_epi8(self.or(a, b)) != 0
         }
 
-        fn floats_to_bytes(self, signed: bool, lanes: Lanes, v: [V; 4]) -> V {
+        fn pack_floats(self, signed: bool, lanes: Lanes, v: [V; 4]) -> V {
             let v: [V; 4] = vectors!(self, |i| self.integers_to_pack(signed, lanes, v[i]));
             let (a, b) = (_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
-            self.zip_blocks(4, if signed { _mm256_packs_epi16(a, b) } else { self.pack(2, a, b) })
+            if signed { _mm256_packs_epi16(a, b) } else { self.pack(2, a, b) }
         }
 
         fn floats_to_shorts(self, signed: bool, lanes: Lanes, v: [V; 2]) -> V {

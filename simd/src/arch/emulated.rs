@@ -384,7 +384,7 @@ mod tests {
         let scaled = |by| [a, b, c, d].map(|v| s.mul_f32(s.i32_to_f32(v), s.splat_f32(by)));
         for v in [[a, b, c, d], scaled(2e-7), scaled(5e-5)] {
             for lanes in [Lanes::ToRound, Lanes::ToTruncate] {
-                note!([false, true].map(|signed| s.floats_to_bytes(signed, lanes, v)));
+                note!([false, true].map(|signed| s.pack_floats(signed, lanes, v)));
                 note!([false, true].map(|signed| s.floats_to_shorts(signed, lanes, [v[0], v[1]])));
             }
         }

@@ -266,7 +266,7 @@ impl Simd for Neon {
             halves
         }
 
-        fn floats_to_bytes(self, signed: bool, lanes: Lanes, v: [V; 4]) -> V {
+        fn pack_floats(self, signed: bool, lanes: Lanes, v: [V; 4]) -> V {
             let [a, b] =
                 vectors!(self, |i| self.floats_to_shorts(true, lanes, [v[2 * i], v[2 * i + 1]]));
             match signed {

@@ -33,7 +33,7 @@ use core::ops::Range;
 
 use crate::vector::{Simd, with_const};
 use crate::{Axis, BLOCK, CACHE_LINE, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels};
-use crate::{JoinedRuns, Overrun, Planes, Pooled, Stores, Transfer, Width, Windows};
+use crate::{JoinedRuns, Overrun, PixelRow, Planes, Pooled, Stores, Transfer, Width, Windows};
 use crate::{LookupTable, Map, Maxima, Number, Out, Predicate, Results, Rows, Segments};
 use predicates::with_predicate;
 use prefetch::{PREFETCH_BYTES, prefetch, prefetch_output};
@@ -172,6 +172,13 @@ impl<S: Simd> Kernels for S {
         assert!(S::SHUFFLES, "pixels without a byte shuffle");
         if const { S::SHUFFLES } {
             map::pixels::to_planes(*self, transfer, planes);
+        }
+    }
+
+    fn pixels_to_floats(&self, transfer: Transfer<'_>, row: PixelRow<'_>) {
+        assert!(S::SHUFFLES, "pixels without a byte shuffle");
+        if const { S::SHUFFLES } {
+            map::pixels::to_floats(*self, transfer, row);
         }
     }
 

@@ -25,6 +25,9 @@ pub(crate) fn whole<S: Simd, const W: usize, const N: usize>(
         let tables = &const { three_way_tables(W, S::BYTES, true) };
         return from_three(s, rows, tables);
     }
+    if const { N == 9 } {
+        return nine::<S, W, N>(s, rows);
+    }
     let spans = if const { N.is_power_of_two() } {
         zip_rounds::<S, W, N, true>(s, rows, N.ilog2())
     } else if const { N == 6 } {
@@ -38,9 +41,22 @@ pub(crate) fn whole<S: Simd, const W: usize, const N: usize>(
         let high = rotation.interleave(s, [a[1], b[1], c[1]]);
         vectors!(s, |i| if i < 3 { low[i % 3] } else { high[i % 3] })
     } else {
-        const { Rotation::new(W, N, S::WINDOW) }.interleave(s, rows)
+        const { Rotation::new(W, if N == 9 { 3 } else { N }, S::WINDOW) }.interleave(s, rows)
     };
     if const { S::PERMUTES } { spans } else { s.interleave_blocks(spans) }
+}
+
+/// Nine rows are more than a rotation takes, so they go in two rounds of three.
+#[inline(always)]
+fn nine<S: Simd, const W: usize, const N: usize>(s: S, rows: [S::Vector; N]) -> [S::Vector; N] {
+    let [mut halfway, mut mixed] = [[[s.splat(0); 3]; 3]; 2];
+    for row in 0..3 {
+        halfway[row] = whole::<S, W, 3>(s, vectors!(s, |i| rows[(row + 3 * i) % N]));
+    }
+    for part in 0..3 {
+        mixed[part] = whole::<S, W, 3>(s, vectors!(s, |row| halfway[row][part]));
+    }
+    vectors!(s, |i| mixed[i / 3 % 3][i % 3])
 }
 
 /// Loads `N` vectors, and undoes [`whole`].

@@ -526,11 +526,17 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     /// Makes bytes of `f32`s, in order. They saturate, and a NaN gives zero.
     #[inline(always)]
     fn floats_to_bytes(self, signed: bool, lanes: Lanes, v: [Self::Vector; 4]) -> Self::Vector {
-        let to = if signed { Number::Signed(Width::W1) } else { Number::Unsigned(Width::W1) };
-        self.low_bytes(integers::from_floats(self, to, lanes, v))
+        self.zip_blocks(4, self.pack_floats(signed, lanes, v))
     }
 
-    /// Likewise 16-bit integers.
+    /// Likewise, but each block takes its own four lanes of each vector in turn.
+    #[inline(always)]
+    fn pack_floats(self, signed: bool, lanes: Lanes, v: [Self::Vector; 4]) -> Self::Vector {
+        let to = if signed { Number::Signed(Width::W1) } else { Number::Unsigned(Width::W1) };
+        self.pack_low_bytes(integers::from_floats(self, to, lanes, v))
+    }
+
+    /// Makes 16-bit integers of `f32`s, in order. They saturate, and a NaN gives zero.
     #[inline(always)]
     fn floats_to_shorts(self, signed: bool, lanes: Lanes, v: [Self::Vector; 2]) -> Self::Vector {
         let to = if signed { Number::Signed(Width::W2) } else { Number::Unsigned(Width::W2) };
@@ -554,8 +560,14 @@ pub(crate) trait Simd: Words + Doubles + Sync {
     /// The low byte of each 32-bit lane, in order.
     #[inline(always)]
     fn low_bytes(self, v: [Self::Vector; 4]) -> Self::Vector {
+        self.zip_blocks(4, self.pack_low_bytes(v))
+    }
+
+    /// Likewise in the order of [`pack_floats`](Self::pack_floats).
+    #[inline(always)]
+    fn pack_low_bytes(self, v: [Self::Vector; 4]) -> Self::Vector {
         let v: [_; 4] = vectors!(self, |i| self.and(v[i], self.splat32(0xff)));
-        self.zip_blocks(4, self.pack(2, self.pack(4, v[0], v[1]), self.pack(4, v[2], v[3])))
+        self.pack(2, self.pack(4, v[0], v[1]), self.pack(4, v[2], v[3]))
     }
 
     /// The low two bytes of each 32-bit lane, in order.

@@ -12,6 +12,7 @@ use super::copy::smallest_piece;
 use crate::parallel::Team;
 use crate::plan::cache::{Cache, Key};
 use crate::plan::map::{self, Access, Conditions, Loop, Loops, MapPlan, OPERANDS, OUT, len, step};
+use crate::plan::pixels::PixelKernel;
 use crate::tensor::{Input, Output};
 
 static PLANS: Cache<MapPlan> = Cache::new();
@@ -174,17 +175,17 @@ impl Job<'_> {
         let has_sparse_loop =
             matches!(self.operation, Elementwise::Cast { from, to } if casts_sparsely(from, to));
         let conditions = Conditions {
+            capabilities: engine.capabilities,
             sizes: self.sizes(),
             in_place: self.in_place,
             broadcasts_first,
-            has_pixel_kernels: engine.capabilities.window_bytes > 0
-                && pixels::float_of(self.operation).is_some()
-                && !self.in_place.contains(&true),
+            pixel_float: pixels::float_of(self.operation)
+                .filter(|_| engine.capabilities.window_bytes > 0 && !self.in_place.contains(&true)),
+            streams: stores == Stores::Streaming && engine.capabilities.streams,
             // The DSP, whose registers are smaller than a block, has kernels of its own.
             casts_sparsely: has_sparse_loop
                 && usize::from(engine.capabilities.vector_bytes) >= BLOCK
                 && !self.in_place.contains(&true),
-            masks_stores: engine.capabilities.masks,
             channels_held: self.channels_held,
         };
         let settings = conditions.packed();
@@ -194,7 +195,7 @@ impl Job<'_> {
             |plan| *plan = MapPlan::new(&self.loops, conditions),
             |plan| {
                 engine.note(plan.name(), stores, plan);
-                if !plan.planes.is_empty() {
+                if plan.pixel_kernel != PixelKernel::None {
                     return pixels::run(self, engine, plan, target.reborrow(), stores);
                 } else if plan.access.contains(&Access::Staged) {
                     return staged::run(self, engine, plan, target.reborrow(), stores);

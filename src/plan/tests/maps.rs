@@ -1,28 +1,35 @@
 //! Which plan a map gets.
 
+use laneops_simd::{Capabilities, Float, Number};
+
+use super::{AVX2, AVX512};
 use crate::plan::map::{self, Access, MapPlan};
+use crate::plan::pixels::PixelKernel;
 
 const PLAIN_MAP: map::Conditions = map::Conditions {
+    capabilities: AVX2,
     sizes: [1, 4, 4, 4],
     in_place: [false; _],
     broadcasts_first: true,
-    has_pixel_kernels: false,
+    pixel_float: None,
+    streams: false,
     casts_sparsely: false,
-    masks_stores: false,
     channels_held: 0,
 };
 
 #[test]
 fn images_of_bytes_take_the_kernels_for_pixels() {
     let planes = |sizes, channels_held, loops: &[map::Loop]| {
+        let (capabilities, pixel_float) =
+            (Capabilities { loads_gaps: false, ..AVX2 }, Some(Float::F32));
         let conditions =
-            map::Conditions { sizes, has_pixel_kernels: true, channels_held, ..PLAIN_MAP };
-        Vec::from_iter(MapPlan::new(loops, conditions).planes)
+            map::Conditions { capabilities, sizes, pixel_float, channels_held, ..PLAIN_MAP };
+        Vec::from_iter(MapPlan::new(loops, conditions).channels)
     };
     let from_bytes = |pixel, channel, held| {
         planes([1, 4, 4, 4], held, &[[100, pixel, 0, 0, 4], [3, channel, 4, 0, 400]])
     };
-    assert_eq!(from_bytes(3, -1, 0), [[-2, 8, 0, 800], [-1, 4, 0, 400], [0; 4]]);
+    assert_eq!(from_bytes(3, -1, 0), [[0; 4], [-1, 4, 0, 400], [-2, 8, 0, 800]]);
     assert_eq!(from_bytes(4, 1, 4).len(), 3);
     assert_eq!(from_bytes(4, 1, 3).len(), 0, "the fourth byte may not be the image's");
     assert_eq!(from_bytes(4, 2, 4).len(), 0, "the channels reach into the next pixel");
@@ -34,6 +41,30 @@ fn images_of_bytes_take_the_kernels_for_pixels() {
     assert_eq!([upscaled(2, 3), upscaled(4, 3), upscaled(5, 3), upscaled(2, 4)], [6, 12, 0, 0]);
     let scale_by_row = [[100, 3, 0, 0, 4], [9, 300, 4, 0, 400], [3, 1, 0, 0, 3600]];
     assert_eq!(planes([1, 4, 4, 4], 3, &scale_by_row).len(), 0);
+}
+
+#[test]
+fn bytes_are_looked_up_unless_strips_or_a_plain_map_are_as_quick() {
+    use PixelKernel::{ChannelsLastLookup, None, PlanarLookup, Strips};
+    let kernels = |float: Float, streams, loops: &[map::Loop]| {
+        let (sizes, pixel_float) = ([1, 4, 4, Number::Float(float).width().bytes()], Some(float));
+        [AVX2, AVX512].map(|capabilities| {
+            let conditions =
+                map::Conditions { capabilities, sizes, pixel_float, streams, ..PLAIN_MAP };
+            MapPlan::new(loops, conditions).pixel_kernel
+        })
+    };
+    let planar = |pixel, size| [[9000, pixel, 0, 0, size], [3, 1, 4, 4, 9000 * size]];
+    assert_eq!(kernels(Float::F32, false, &planar(3, 4)), [PlanarLookup, Strips]);
+    assert_eq!(kernels(Float::F32, true, &planar(3, 4)), [Strips; 2]);
+    assert_eq!(kernels(Float::F16, true, &planar(3, 2)), [PlanarLookup, Strips]);
+    assert_eq!(kernels(Float::F32, true, &planar(-3, 4)), [PlanarLookup; 2], "mirrored");
+    assert_eq!(kernels(Float::F32, true, &planar(4, 4)), [PlanarLookup; 2], "with gaps");
+    let last = |len, channel, size| [[3, channel, 4, 4, size], [len, 3, 0, 0, 3 * size]];
+    assert_eq!(kernels(Float::F32, false, &last(9000, -1, 4)), [ChannelsLastLookup; 2]);
+    assert_eq!(kernels(Float::F32, false, &last(9000, 1, 4)), [None; 2]);
+    assert_eq!(kernels(Float::Bf16, false, &last(9000, 1, 2)), [ChannelsLastLookup, None]);
+    assert_eq!(kernels(Float::Bf16, false, &last(900, 1, 2)), [None; 2]);
 }
 
 #[test]
@@ -70,11 +101,11 @@ fn a_mask_of_keys_is_staged_only_for_many_short_rows() {
 
 #[test]
 fn a_cast_of_elements_far_apart_is_not_staged() {
-    let name = |masks_stores, loops: &[map::Loop]| {
+    let name = |masks, loops: &[map::Loop]| {
         let conditions = map::Conditions {
             sizes: [8, 0, 0, 4],
             casts_sparsely: true,
-            masks_stores,
+            capabilities: if masks { AVX512 } else { AVX2 },
             ..PLAIN_MAP
         };
         MapPlan::new(loops, conditions).name()

@@ -6,13 +6,15 @@ use super::{DENSE, WIDTHS, arrangements};
 use crate::equivalence::{assert_described, assert_equivalent};
 use crate::strategies::{Arrangement, Noise, tricky};
 
+const FLOATS: [DType; 3] = [DType::F16, DType::BF16, DType::F32];
+
 /// Rows of one group of pixels, of ragged ones, and of several strips. One channel's scale and bias
 /// make NaNs.
 #[test]
 fn every_kind_of_pixel() {
     let (mut arrangement, means) = (arrangements(), [0.4, 0.0, -3.0, f64::INFINITY]);
     let stds = [0.2, -1.0, 1e-300, 7.0];
-    for float in [DType::F16, DType::BF16, DType::F32] {
+    for float in FLOATS {
         for (count, width) in (1..=4).flat_map(|count| [64, 99, 576, 601].map(|len| (count, len))) {
             let image = DENSE.input(DType::U8, &[2, 2, width, count], Noise::next);
             let backwards = Vec::from_iter((0..count.min(3)).rev());
@@ -35,13 +37,54 @@ fn every_kind_of_pixel() {
                 let x = DENSE.input(float, &[count * upscale * upscale, 1, width], tricky(float));
                 let channels = (upscale % 2 == 1).then_some(&backwards[..]);
                 let taken = channels.map_or(count, <[_]>::len);
-                let settings =
-                    ToImage { upscale, scale: &stds[..taken], bias: &means[..taken], channels };
-                assert_described(&DENSE, Some(DType::U8), |context, out| {
-                    laneops::tensor_to_image_out(context, &x.view(), &settings, out)
-                });
+                for bias in [&means[..taken], &[0.0]] {
+                    let settings = ToImage { upscale, scale: &stds[..taken], bias, channels };
+                    assert_described(&DENSE, Some(DType::U8), |context, out| {
+                        laneops::tensor_to_image_out(context, &x.view(), &settings, out)
+                    });
+                }
             }
         }
+    }
+}
+
+/// A window that reached past the channels that a view holds would meet a guard page.
+#[test]
+fn every_view_of_some_channels_of_pixels() {
+    let (mean, std) = ([0.4, 0.0, -3.0, 0.9], [0.2, -1.0, 5.0, 7.0]);
+    let held = (1..=4).flat_map(|stored| (1..=stored).map(move |count| (stored, count)));
+    for ((stored, count), width) in held.flat_map(|held| [64, 77, 1400].map(|len| (held, len))) {
+        let settings = ToTensor { mean: &mean[..count], std: &std[..count], ..ToTensor::default() };
+        let [before, after] = Arrangement::GUARDED;
+        for (layout, channels) in [(before, stored - count..stored), (after, 0..count)] {
+            for reversed in [&[][..], &[1], &[2], &[0, 1, 2]] {
+                let image = layout.input(DType::U8, &[2, width, stored], Noise::next);
+                let image = reversed.iter().fold(image, |image, &dim| image.reversed(dim));
+                let image = image.view().slice(2, channels.clone()).unwrap();
+                for (float, out) in
+                    FLOATS.into_iter().flat_map(|f| Arrangement::DENSE.map(|o| (f, o)))
+                {
+                    assert_described(&out, Some(float), |context, out| {
+                        laneops::image_to_tensor_out(context, &image, &settings, out)
+                    });
+                }
+            }
+        }
+    }
+}
+
+/// From 256 to 512 a `bf16` holds only even integers, so every odd one is a tie.
+#[test]
+fn ties_in_any_one_channel_round_to_even() {
+    let bytes = Vec::from_iter((0..3 * 3072).map(|index| (index / 3) as u8));
+    let image = TensorView::new(&bytes, &[1, 3072, 3]).unwrap();
+    for (channel, layout) in (0..3).flat_map(|c| Arrangement::DENSE.map(|layout| (c, layout))) {
+        let mut mean = [0.0; 3];
+        mean[channel] = -256.0;
+        let settings = ToTensor { mean: &mean, scale: 1.0, ..ToTensor::default() };
+        assert_described(&layout, Some(DType::BF16), |context, out| {
+            laneops::image_to_tensor_out(context, &image, &settings, out)
+        });
     }
 }
 
@@ -150,7 +193,7 @@ fn long_rows_of_channels_last_pixels() {
     let (numbers, channels_last) = ([0.4, -3.0, 0.7], Arrangement::DENSE[1]);
     for (count, width) in [(3, 2731), (4, 3000), (3, 9001)] {
         let (image, channels) =
-            (DENSE.input(DType::U8, &[2, 2, width, count], Noise::next), Some(&[2, 1, 0][..]));
+            (DENSE.input(DType::I8, &[2, 2, width, count], Noise::next), Some(&[2, 1, 0][..]));
         let settings = ToTensor { mean: &numbers, std: &numbers, scale: 0.3, channels };
         assert_described(&channels_last, Some(DType::F16), |context, out| {
             laneops::image_to_tensor_out(context, &image.view(), &settings, out)

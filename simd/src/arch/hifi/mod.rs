@@ -19,7 +19,8 @@ pub use cost::Issued;
 
 use crate::{
     Axis, Capabilities, CountSum, Counts, Draw, Elementwise, Kernels, LookupTable, Map, Maxima,
-    Number, Out, Overrun, Planes, Predicate, Results, Rows, Segments, Stores, Transfer, Width,
+    Number, Out, Overrun, PixelRow, Planes, Predicate, Results, Rows, Segments, Stores, Transfer,
+    Width,
 };
 use crate::{JoinedRuns, Pooled, Windows};
 use machine::Machine;
@@ -81,6 +82,10 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
     }
 
     fn pixels_to_planes(&self, _: Transfer<'_>, _: Planes<'_>) {
+        panic!("pixels without a byte shuffle");
+    }
+
+    fn pixels_to_floats(&self, _: Transfer<'_>, _: PixelRow<'_>) {
         panic!("pixels without a byte shuffle");
     }
 

@@ -47,6 +47,16 @@ impl<'a> Window<'a> {
     }
 }
 
+impl<'a, O: Offsets> Reads<'a, O> {
+    /// A piece as a window, whose mask names those of its bytes that are `wanted`.
+    #[inline(always)]
+    pub(crate) fn window(self, index: O::Index, wanted: u64) -> Window<'a> {
+        let Self { position, offsets, len, .. } = self;
+        let mask = wanted & !u64::MAX.unbounded_shl(len.min(64) as u32);
+        Window { base: position, offset: offsets.get(index), len, mask, borrow: PhantomData }
+    }
+}
+
 /// The bytes from `start` that `mask` names, which are inside a [`Target`].
 pub(crate) struct WindowMut<'a> {
     start: *mut u8,

@@ -1,13 +1,16 @@
-//! Converts between planes of floats and pixels of interleaved bytes.
+//! Converts between floats and pixels of interleaved bytes.
 //!
-//! A row goes in *strips* of a few hundred pixels. Each plane's bytes of a strip lie side by side on
+//! Few channels go from memory to memory in registers. Many do not, nor any on the widest vectors:
+//! a row then goes in *strips* of a few hundred pixels. Each plane's bytes of a strip lie side by side on
 //! the stack, between the shuffles and the arithmetic. A strip is so short that the CPU overlaps
 //! those two with each other and with the wait for memory, yet it reads or writes several cache
 //! lines of a plane in a row, which the hardware's prefetchers need.
 
+mod to_floats;
 mod to_pixels;
 mod to_planes;
 
+pub(crate) use to_floats::to_floats;
 pub(crate) use to_pixels::to_pixels;
 pub(crate) use to_planes::to_planes;
 
@@ -17,16 +20,16 @@ use crate::{Stores, Transfer};
 /// The pixels in a strip.
 const STRIP: usize = 256;
 
-/// Runs `body` vectorised, with the constant `FLOAT` as the planes' kind of number.
+/// Evaluates `body` with the constant `FLOAT` as this kind of number.
 macro_rules! with_float {
-    ($s:ident, $float:expr, $body:expr) => {
-        with_float!($s, $float, $body, F16 Bf16 F32)
+    ($float:expr, $body:expr) => {
+        with_float!($float, $body, F16 Bf16 F32)
     };
-    ($s:ident, $float:expr, $body:expr, $($kind:ident)+) => {
+    ($float:expr, $body:expr, $($kind:ident)+) => {
         match $float {
             $(Float::$kind => {
                 const FLOAT: Number = Number::Float(Float::$kind);
-                vectorize!($s, $body)
+                $body
             })+
             Float::F64 => panic!("planes of f64"),
         }

@@ -1,113 +1,170 @@
 //! Makes bytes of planes of floats, and interleaves them into pixels.
 //!
-//! Many planes take two rounds. For an RGB image that is upscaled by 2, the planes `r g b R G B` first
-//! become the three rows `rR..`, `gG..` and `bB..`, and those become `rgbRGB..`.
+//! Narrowing takes four vectors to make one, so it can take them from two or four planes, and
+//! interleave those on the way. Their bytes of a pixel are a *unit*. For an RGB image that is
+//! upscaled by 2, the planes `r g b R G B` become three rows of units `rg`, `bR` and `GB`.
 
 use super::{STRIP, stores_for, strips, with_float};
-use crate::kernels::map::singles::{FAR_AHEAD, load};
-use crate::kernels::{PREFETCH_BYTES, prefetch_output};
-use crate::memory::{Reads, Strided, UpTo, Writes};
+use crate::kernels::map::singles::FAR_AHEAD;
+use crate::kernels::prefetch::{PREFETCH_BYTES, prefetch_by, prefetch_output};
+use crate::memory::{Reads, Strided, UpTo};
 use crate::vector::integers::Lanes;
-use crate::vector::{Simd, each_position, vectorize, vectors, with_const};
+use crate::vector::{Simd, each_position, table, vectorize, vectors};
 use crate::{CACHE_LINE, Channel, Float, MAX_PLANES, Number, Out, Planes};
 use crate::{Scratch, Source, Stores, Transfer};
 
-/// As from [`strips`].
-type Strip = (usize, usize);
+/// With more planes, those a power of two apart could evict each other's half-read cache lines.
+const MOST_PLANES_AT_ONCE: usize = 6;
 
 pub(crate) fn to_pixels<S: Simd>(s: S, transfer: Transfer<'_>, planes: Planes<'_>) {
-    let Planes { float, offsets, channels, pixel, len } = planes;
-    assert!(channels.iter().map(|channel| channel.place).eq(0..pixel));
-    let (first_ways, last_ways) = Planes::rounds(pixel).expect("too many planes");
-    let stores = stores_for::<S>(&transfer, &[], len, pixel);
-    let mut scratch = Scratch::<{ 2 * MAX_PLANES * STRIP }>::UNINIT;
-    let rounds = if first_ways > 1 { 2 } else { 1 };
-    let (apart, halfway) = scratch.zeroed(rounds * pixel * STRIP).split_at_mut(pixel * STRIP);
-    with_float!(s, float, {
-        let (size, last) = (FLOAT.width().bytes(), len - S::BYTES);
-        let reads = ((offsets, UpTo { last, step: size }), size * S::BYTES);
-        let writes = (UpTo { last, step: pixel }, pixel * S::BYTES);
-        each_position!(transfer, reads, writes, |source, target| {
-            for strip in strips::<S>(len) {
-                for (index, channel) in channels.iter().enumerate() {
-                    let bytes = Out::new(&mut apart[index * STRIP..][..STRIP]);
-                    convert(s, FLOAT, source.at(index), channel, strip, bytes);
-                }
-                if first_ways > 1 {
-                    with_const!(N = first_ways, [2, 3, 4], {
-                        first_round::<S, N>(s, apart, last_ways, strip, halfway)
-                    });
-                }
-                let rows: &[u8] = if first_ways > 1 { halfway } else { apart };
-                with_const!(N = last_ways, [2, 3, 4], {
-                    last_round::<S, N>(s, rows, first_ways, strip, stores, &mut target)
-                });
+    assert!(planes.channels.iter().map(|channel| channel.place).eq(0..planes.pixel));
+    macro_rules! by_pixel {
+        ($($unit:literal x $units:literal),+) => {
+            match planes.pixel {
+                $(pixel if pixel == $unit * $units => with_float!(planes.float, {
+                    vectorize!(s, rows::<S, $unit, $units>(s, FLOAT, transfer, planes))
+                }),)+
+                other => panic!("no kernel for pixels of {other} bytes"),
             }
-        });
-        s.fence(stores);
-    });
+        };
+    }
+    by_pixel!(2 x 1, 1 x 3, 4 x 1, 2 x 3, 4 x 2, 1 x 9, 4 x 3, 4 x 4);
 }
 
+/// A pixel has `N` units of `U` bytes.
 #[inline(always)]
-fn convert<S: Simd>(
+fn rows<S: Simd, const U: usize, const N: usize>(
     s: S,
     from: Number,
-    plane: Reads<'_, UpTo>,
-    channel: &Channel,
-    (first, groups): Strip,
+    transfer: Transfer<'_>,
+    Planes { offsets, channels, len, .. }: Planes<'_>,
+) {
+    s.align_spills();
+    let (pixel, size, last) = (U * N, from.width().bytes(), len - S::BYTES);
+    let stores = stores_for::<S>(&transfer, &[], len, pixel);
+    let reads = ((UpTo { last, step: size }, &offsets[..pixel]), size * S::BYTES);
+    let writes = (UpTo { last, step: pixel }, pixel * S::BYTES);
+    // Adding zero changes only the sign of a zero, which a byte does not have.
+    let adds = channels.iter().any(|channel| channel.bias != 0.0);
+    let narrowing = |row: usize| Narrowing::<S, U>::new(s, from, row * U, channels);
+    if const { N == 1 || !S::PERMUTES && U * N <= MOST_PLANES_AT_ONCE } {
+        let mut rows = [narrowing(0); N];
+        for row in 1..N {
+            rows[row] = narrowing(row);
+        }
+        each_position!(transfer, reads, writes, |source, target| {
+            macro_rules! convert {
+                ($adds:literal) => {
+                    for first in (0..len.div_ceil(S::BYTES)).map(|group| group * S::BYTES) {
+                        let (planes, out) = (source.at(first), target.get(first));
+                        each_part!(part in U, {
+                            let units = vectors!(s, |i| rows[i].units(s, planes, part, $adds));
+                            store::<S, U, N>(s, stores, units, &mut out[part * N * S::BYTES..]);
+                        });
+                    }
+                };
+            }
+            if adds { convert!(true) } else { convert!(false) }
+        });
+        return s.fence(stores);
+    }
+
+    let mut scratch = Scratch::<{ MAX_PLANES * STRIP }>::UNINIT;
+    let staged = scratch.zeroed(pixel * STRIP);
+    each_position!(transfer, reads, writes, |source, target| {
+        for (first, groups) in strips::<S>(len) {
+            for (row, out) in Out::new(staged).chunks_exact(U * STRIP).enumerate() {
+                let row = narrowing(row);
+                macro_rules! convert {
+                    ($adds:literal) => {
+                        for at in (0..groups).map(|group| group * S::BYTES) {
+                            let (planes, out) = (source.at(first + at), &mut out[U * at..]);
+                            each_part!(part in U, {
+                                s.store(row.units(s, planes, part, $adds), &mut out[part * S::BYTES..]);
+                            });
+                        }
+                    };
+                }
+                if adds { convert!(true) } else { convert!(false) }
+            }
+            let starts = Strided { len: N, step: (U * STRIP) as isize };
+            let within = UpTo { last: U * STRIP - S::BYTES, step: 1 };
+            let rows = Source::new(staged).pieces(0, (within, starts), S::BYTES);
+            for at in (0..groups).map(|group| group * S::BYTES) {
+                for (part, out) in target.get(first + at).chunks_exact(N * S::BYTES).enumerate() {
+                    let rows = rows.at(U * at + part * S::BYTES);
+                    store::<S, U, N>(s, stores, vectors!(s, |i| s.load(rows.get(i))), out);
+                }
+            }
+        }
+    });
+    s.fence(stores);
+}
+
+/// Spells out a loop of up to four turns, which is too large for the compiler to unroll.
+macro_rules! each_part {
+    ($part:ident in $count:expr, $body:block) => { each_part!($part in $count, $body, 0 1 2 3) };
+    ($part:ident in $count:expr, $body:block, $($turn:literal)+) => {$(
+        let $part: usize = $turn;
+        if $part < $count $body
+    )+};
+}
+use each_part;
+
+/// Converts `U` adjacent planes.
+#[derive(Clone, Copy)]
+struct Narrowing<S: Simd, const U: usize> {
+    from: Number,
+    first_plane: usize,
+    scales: [S::Vector; U],
+    biases: [S::Vector; U],
+}
+
+impl<S: Simd, const U: usize> Narrowing<S, U> {
+    #[inline(always)]
+    fn new(s: S, from: Number, first_plane: usize, channels: &[Channel]) -> Self {
+        let channels = &channels[first_plane..][..U];
+        let scales = vectors!(s, |i| s.splat_f32(channels[i].scale));
+        Self { from, first_plane, scales, biases: vectors!(s, |i| s.splat_f32(channels[i].bias)) }
+    }
+
+    /// One of the `U` vectors of units that a group of pixels makes.
+    #[inline(always)]
+    fn units(&self, s: S, planes: Reads<'_, &[isize]>, part: usize, adds: bool) -> S::Vector {
+        let planes = planes.part(self.first_plane, U);
+        // The longer lead helps Zen 5, and costs Zen 3 a tenth.
+        let ahead = s.lead(if S::BYTES == CACHE_LINE { FAR_AHEAD } else { PREFETCH_BYTES });
+        let fetched = planes.get(part);
+        prefetch_by(s, Some(ahead), fetched.as_ptr(), fetched.len());
+        let floats = vectors!(s, |i| {
+            let (plane, quarter) = (planes.get(i % U), (4 * part + i) / U);
+            let bytes = &plane[quarter * plane.len() / 4..];
+            let x = match self.from {
+                Number::F16 => s.load_f16(bytes),
+                Number::BF16 => s.load_bf16(bytes),
+                _ => s.load_cold(bytes),
+            };
+            let y = s.mul_f32(x, self.scales[i % U]);
+            if adds { s.add_f32(y, self.biases[i % U]) } else { y }
+        });
+        // Each block now has four bytes of each plane in turn.
+        let packed = s.pack_floats(false, Lanes::ToRound, floats);
+        let picks =
+            const { table!(|byte| byte % 16 / (4 * U) * 4 * U + byte % U * 4 + byte / U % 4) };
+        let units = if U == 1 { packed } else { s.shuffle(packed, s.load(&picks)) };
+        if U == 4 { units } else { s.zip_blocks(4 * U, units) }
+    }
+}
+
+#[inline(always)]
+fn store<S: Simd, const U: usize, const N: usize>(
+    s: S,
+    stores: Stores,
+    rows: [S::Vector; N],
     out: &mut Out,
 ) {
-    let (scale, bias) = (s.splat_f32(channel.scale), s.splat_f32(channel.bias));
-    // The longer lead helps Zen 5, and costs Zen 3 a tenth.
-    let ahead = s.lead(if S::BYTES == CACHE_LINE { FAR_AHEAD } else { PREFETCH_BYTES });
-    for at in (0..groups).map(|group| group * S::BYTES) {
-        let x = load(s, from, true, plane.get(first + at), Some(ahead));
-        // Adding zero changes only the sign of a zero, which a byte does not have.
-        let y = match channel.bias == 0.0 {
-            true => vectors!(s, |i| s.mul_f32(x[i], scale)),
-            false => vectors!(s, |i| s.add_f32(s.mul_f32(x[i], scale), bias)),
-        };
-        s.store(s.floats_to_bytes(false, Lanes::ToRound, y), &mut out[at..]);
+    if stores == Stores::Cached {
+        prefetch_output(s, &out[..N * S::BYTES]);
     }
-}
-
-/// Makes `count` rows, each of `N` planes that are `count` apart.
-#[inline(always)]
-fn first_round<S: Simd, const N: usize>(
-    s: S,
-    planes: &[u8],
-    count: usize,
-    (_, groups): Strip,
-    rows: &mut [u8],
-) {
-    for (row, out) in Out::new(rows).chunks_exact(N * STRIP).enumerate() {
-        for at in (0..groups).map(|group| group * S::BYTES) {
-            let loaded = vectors!(s, |i| s.load(&planes[(row + i * count) * STRIP + at..]));
-            s.store_interleaved::<1, N>(Stores::Cached, loaded, &mut out[N * at..]);
-        }
-    }
-}
-
-/// Interleaves `N` rows that have `depth` bytes for each pixel.
-#[inline(always)]
-fn last_round<S: Simd, const N: usize>(
-    s: S,
-    rows: &[u8],
-    depth: usize,
-    (first, groups): Strip,
-    stores: Stores,
-    pixels: &mut Writes<'_, UpTo>,
-) {
-    let starts = Strided { len: N, step: (depth * STRIP) as isize };
-    let within = UpTo { last: depth * STRIP - S::BYTES, step: 1 };
-    let rows = Source::new(rows).pieces(0, (within, starts), S::BYTES);
-    for at in (0..groups).map(|group| group * S::BYTES) {
-        for (part, out) in pixels.get(first + at).chunks_exact(N * S::BYTES).enumerate() {
-            if stores == Stores::Cached {
-                prefetch_output(s, out);
-            }
-            let rows = rows.at(at * depth + part * S::BYTES);
-            s.store_interleaved::<1, N>(stores, vectors!(s, |i| s.load(rows.get(i))), out);
-        }
-    }
+    s.store_interleaved::<U, N>(stores, rows, out);
 }

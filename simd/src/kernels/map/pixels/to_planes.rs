@@ -1,6 +1,6 @@
 //! Takes pixels apart, and makes a plane of floats of each channel.
 
-use super::{STRIP, stores_for, strips, with_float};
+use super::{STRIP, stores_for, strips};
 use crate::kernels::map::singles::{load, store, with_quiet_nans};
 use crate::kernels::{prefetch, prefetch_output};
 use crate::memory::UpTo;
@@ -28,18 +28,17 @@ pub(crate) fn to_planes<S: Simd>(s: S, transfer: Transfer<'_>, planes: Planes<'_
             );
         });
     }
-    with_float!(s, float, {
-        if const { !S::PERMUTES || FLOAT.width().bytes() == 4 } {
-            each_channel(
-                s,
-                transfer,
-                (planes, FLOAT.width().bytes()),
-                #[inline(always)]
-                |index| Scaling::new(s, &channels[index]),
-                #[inline(always)]
-                |scaling, bytes, stores, out| scaling.convert(s, FLOAT, bytes, stores, out),
-            );
-        }
+    assert!(float == Float::F32, "16-bit planes without permutes");
+    vectorize!(s, {
+        each_channel(
+            s,
+            transfer,
+            (planes, 4),
+            #[inline(always)]
+            |index| Scaling::new(s, &channels[index]),
+            #[inline(always)]
+            |scaling, bytes, stores, out| scaling.convert(s, Number::F32, bytes, stores, out),
+        );
     });
 }
 
