@@ -159,6 +159,10 @@ pub trait Kernels: Sync {
     /// Tells for each row whether any of its elements matches.
     fn find_in_rows(&self, predicate: &Predicate, rows: Rows<'_>, results: Results<'_>);
 
+    /// Tells for each column of elements whether any of them matches. There are at least four times
+    /// as many as a vector has bytes, and a vector is at least a block.
+    fn find_in_columns(&self, predicate: &Predicate, rows: Rows<'_>, results: Results<'_>);
+
     /// Writes one row to `folded` whose elements are nonzero where their column holds a match, and
     /// does so for each iteration of `batch`. `folded` has [`FOLD_SLACK`](crate::FOLD_SLACK) bytes
     /// to spare. Rows shorter than a vector must be adjacent.

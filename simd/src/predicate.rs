@@ -91,6 +91,16 @@ impl<'a> Results<'a> {
         Results { bytes, miss: self.miss }
     }
 
+    /// The `len` results from `first` on. A constant length lets the compiler drop later checks.
+    #[inline(always)]
+    pub(crate) fn part(&mut self, first: usize, len: usize) -> Results<'_> {
+        let bytes = match &mut self.bytes {
+            Bytes::Fresh(out) => Bytes::Fresh(&mut out[first..][..len]),
+            Bytes::Earlier(bytes) => Bytes::Earlier(&mut bytes[first..][..len]),
+        };
+        Results { bytes, miss: self.miss }
+    }
+
     #[inline(always)]
     pub(crate) fn miss(&self) -> u8 {
         self.miss

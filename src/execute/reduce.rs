@@ -118,7 +118,7 @@ impl Sink<'_> {
 impl Reducer<'_> {
     fn run(&self, team: Option<Team<'_>>, kept: &NestBuf, mut target: Target<'_>) {
         let (plan, spread) = (self.plan, self.plan.spread.axes());
-        if team.is_none() && kept.packs(1) && spread.is_empty() && plan.is_one_row_each() {
+        if team.is_none() && kept.packs(1) && spread.is_empty() && plan.is_one_scan_each() {
             let sink = &mut Sink::Once(target.bytes(kept.target, kept.count()));
             return self.scan(self.source, kept, &plan.reduced, sink, &mut []);
         }
@@ -175,7 +175,7 @@ impl Reducer<'_> {
     /// Whether one fold gives the final results of `tile`.
     fn is_one_pass(&self, tile: &NestBuf, folded: &[u8]) -> bool {
         let geometry = Geometry::new(self.plan.size, tile, &self.plan.reduced);
-        self.plan.strategy == Strategy::Fold
+        matches!(self.plan.strategy, Strategy::Fold | Strategy::Columns)
             && geometry.down.len() == 1
             && self.folds(&geometry, tile, folded)
             && self.plan.positions_per_step(tile.count(), self.step_bytes)
@@ -265,7 +265,17 @@ impl Reducer<'_> {
     ) {
         let (kernels, geometry) = (self.engine.kernels, Geometry::new(self.plan.size, tile, step));
         let (Geometry { row_bytes, across, down }, start) = (geometry, tile.source + step.source);
-        if self.folds(&Geometry { row_bytes, across, down }, tile, folded) {
+        if geometry.has_short_columns(self.plan.size, self.engine.capabilities) {
+            let (mut results, mut to) = (sink.pass(self.miss), 0);
+            let (len, stride, count) =
+                (across.len * row_bytes, down[0].source as usize, down[0].len);
+            return Nest { source: start, ..tile.outer(1) }.for_each(|start, _| {
+                let rows = Rows { source, start, len, stride, count };
+                kernels.find_in_columns(self.predicate, rows, results.tail(to));
+                to += across.len;
+            });
+        }
+        if self.folds(&geometry, tile, folded) {
             let (len, batch) = (across.len * row_bytes, tile.axis(1));
             return Nest { source: start, target: 0, axes: &down[1..] }.for_each(|start, _| {
                 let mut to = 0;

@@ -3,7 +3,7 @@
 //! The results are cut into *tiles*, and what is reduced into *steps*. A *row* is the adjacent
 //! elements that share a result: the innermost loop if that is reduced, or else a single element.
 
-use laneops_simd::{Axis, BLOCK, Capabilities};
+use laneops_simd::{Axis, BLOCK, Capabilities, MAX_VECTOR};
 
 use super::cache::Cached;
 use super::{NestBuf, source_step};
@@ -20,6 +20,9 @@ pub(crate) const STAGE_BYTES: usize = 16 << 10;
 /// Rows of this many bytes are scanned as fast on their own as folded.
 const LONG_ROW: usize = 512;
 
+/// A scan of columns reads this many rows at once, at the most. More would crowd a cache's set.
+const FEW_ROWS: usize = 8;
+
 /// A kernel call that reads fewer bytes costs more than copying them next to others.
 const SMALL_CALL: usize = 64;
 
@@ -32,6 +35,8 @@ pub(crate) enum Strategy {
     /// Short rows lie side by side, and so do further reduced copies of them. ORs those together,
     /// then scans the rows of the result.
     Fold,
+    /// Likewise for single elements in a few long rows, which are ORed in registers.
+    Columns,
     /// The pieces are small and scattered, so they are copied together first.
     Staged { rows_inside: bool },
 }
@@ -63,6 +68,7 @@ impl Cached for ReducePlan {
 }
 
 /// A tile and a step as the kernels see them.
+#[derive(Clone, Copy)]
 pub(crate) struct Geometry<'a> {
     pub row_bytes: usize,
     /// The innermost kept loop.
@@ -85,6 +91,15 @@ impl<'a> Geometry<'a> {
 
     fn rows_adjacent(&self) -> bool {
         self.across.source == self.row_bytes as isize
+    }
+
+    /// Whether the kernel for columns takes these elements of `size` bytes.
+    pub(crate) fn has_short_columns(&self, size: usize, capabilities: Capabilities) -> bool {
+        matches!(self.down, [down] if down.len <= FEW_ROWS)
+            && self.row_bytes == size
+            && self.rows_adjacent()
+            && self.across.len >= 4 * MAX_VECTOR
+            && usize::from(capabilities.vector_bytes) >= BLOCK
     }
 
     /// Whether the fold kernel takes these rows.
@@ -114,7 +129,9 @@ impl ReducePlan {
 
         let geometry = Geometry::new(size, &kept, &reduced);
         let line = geometry.across.len * geometry.row_bytes;
-        let (strategy, call_bytes) = if geometry.folds(capabilities) {
+        let (strategy, call_bytes) = if geometry.has_short_columns(size, capabilities) {
+            (Strategy::Columns, line)
+        } else if geometry.folds(capabilities) {
             (Strategy::Fold, line * geometry.down[0].len * kept.axis(1).len)
         } else if geometry.rows_adjacent() || geometry.row_bytes >= BLOCK {
             (Strategy::Scan, line)
@@ -133,13 +150,15 @@ impl ReducePlan {
         match self.strategy {
             Strategy::Scan => "scan",
             Strategy::Fold => "fold",
+            Strategy::Columns => "column scan",
             Strategy::Staged { .. } => "staged scan",
         }
     }
 
-    /// Whether each result is the scan of a single row.
-    pub(crate) fn is_one_row_each(&self) -> bool {
-        self.strategy == Strategy::Scan && self.row == self.reduced.count()
+    /// Whether each result is the scan of a single row or column, and so needs no scratch memory.
+    pub(crate) fn is_one_scan_each(&self) -> bool {
+        self.strategy == Strategy::Columns
+            || self.strategy == Strategy::Scan && self.row == self.reduced.count()
     }
 
     /// `wanted` is what threads would like, which is granted where tiles stay efficient.
@@ -148,7 +167,7 @@ impl ReducePlan {
             (self.size, self.reduced.count(), wanted.unwrap_or(MAX_RESULTS));
         let most = match self.strategy {
             Strategy::Scan => wanted,
-            Strategy::Fold => {
+            Strategy::Fold | Strategy::Columns => {
                 // A batch is read in order only if one step takes all of its rows.
                 let whole = (STEP_BYTES / size / depth).min(wanted);
                 (FOLD_BYTES / (self.row * size)).min(whole.max(self.kept.axis(0).len))
@@ -166,7 +185,7 @@ impl ReducePlan {
         let elements = bytes / self.size;
         match self.strategy {
             Strategy::Scan => (elements / results).max(self.row.min(elements)),
-            Strategy::Fold => (elements / results).max(self.row),
+            Strategy::Fold | Strategy::Columns => (elements / results).max(self.row),
             Strategy::Staged { .. } => STAGE_BYTES / self.size / results,
         }
     }
@@ -175,7 +194,7 @@ impl ReducePlan {
     pub(crate) fn fold_bytes(&self, results: usize) -> usize {
         match self.strategy {
             Strategy::Scan => 0,
-            Strategy::Fold => (results * self.row * self.size).min(FOLD_BYTES),
+            Strategy::Fold | Strategy::Columns => (results * self.row * self.size).min(FOLD_BYTES),
             Strategy::Staged { .. } => FOLD_BYTES,
         }
     }

@@ -200,6 +200,16 @@ impl<const BYTES: usize> Simd for Emulated<BYTES> {
         })
     }
 
+    /// An instruction set may look at just one bit of each lane.
+    #[inline(never)]
+    fn narrow_truths<const W: usize>(self, truths: [Self::Vector; W]) -> Self::Vector {
+        for v in truths {
+            let is_true = self.xor(self.equal(W, v, self.splat(0)), self.splat(u64::MAX));
+            assert!(self.is_zero(self.xor(v, is_true)), "a lane that is neither all ones nor zero");
+        }
+        self.merge_lanes(truths)
+    }
+
     #[inline(never)]
     fn store_masked(self, v: V, window: WindowMut<'_>) {
         let (start, mask) = window.masked();

@@ -1,10 +1,11 @@
 //! Reduces down columns, by ORing rows together.
 
 use super::predicates::Matches;
+use super::scan::store_results;
 use super::{covering, overlapping};
-use crate::memory::{Reads, Strided};
+use crate::memory::{Reads, Strided, UpTo};
 use crate::vector::{Simd, vectorize, vectors};
-use crate::{Axis, FOLD_SLACK, Out, Rows, Stores};
+use crate::{Axis, FOLD_SLACK, Out, Results, Rows, Stores, Target};
 
 /// The most vectors of a row that are held in registers.
 const NARROW: usize = 8;
@@ -41,6 +42,44 @@ pub(super) fn fold_rows<S: Simd, M: Matches>(
         5 | 6 => fold_narrow::<_, M, 6>(s, predicate, rows, batch, folded),
         _ => fold_narrow::<_, M, NARROW>(s, predicate, rows, batch, folded),
     }
+}
+
+/// Columns of `W` bytes, which need no row in between: their matches stay in registers.
+pub(super) fn find_in_columns<S: Simd, M: Matches, const W: usize>(
+    s: S,
+    predicate: M,
+    rows: Rows<'_>,
+    mut results: Results<'_>,
+) {
+    if const { M::WIDTHS & W == 0 } {
+        unreachable!("a predicate for elements of another size");
+    } else if const { S::BLOCKS > 2 } && !rows.stride.is_multiple_of(S::BYTES) {
+        return find_in_columns::<_, M, W>(s.narrow(), predicate, rows, results);
+    }
+    vectorize!(s, {
+        let (count, outputs) = (rows.len / W, STRIP.div_ceil(W));
+        let (strip, last) = (outputs * S::BYTES, count - outputs * S::BYTES);
+        let starts = UpTo { last, step: W };
+        let source = rows.source.pieces(rows.start, (starts, rows.steps()), strip * W);
+        overlapping!(first in count, by strip, {
+            let mut matches = [[s.splat(0); W]; STRIP];
+            for index in 0..rows.count {
+                let row = source.get((first, index));
+                predicate.prefetch(s, row);
+                for output in 0..outputs {
+                    matches[output] = vectors!(s, |i| {
+                        let v = s.load(&row[(output * W + i) * S::BYTES..]);
+                        s.or(matches[output][i], predicate.matches(s, v))
+                    });
+                }
+            }
+            let mut results = results.part(first, strip);
+            for output in 0..outputs {
+                let found = s.merge_lanes(matches[output]);
+                store_results(s, found, results.tail(output * S::BYTES));
+            }
+        });
+    });
 }
 
 /// `len` bytes from the start of each row, by iteration and row.
@@ -189,19 +228,26 @@ fn fold_thin_batch<S: Simd, M: Matches>(
     // A group takes as many loads to fold as it has rows.
     let group = if rows.count < 16 { 1 } else { rows.count.isqrt().min(S::BYTES / rows.len) };
     vectorize!(s, {
-        let source = pieces(rows, batch, S::BYTES);
+        let (starts, steps) = batch.in_source().in_groups(BATCHED);
+        let source = rows.source.pieces(rows.start, (starts, (rows.steps(), steps)), S::BYTES);
+        let places = Strided { len: batch.len, step: rows.len as isize }.in_groups(BATCHED);
+        let mut target = Target::new(folded).pieces(0, places, S::BYTES);
         let mut spills = [[0; 2 * FOLD_SLACK]; BATCHED];
-        for first in (0..batch.len).step_by(BATCHED) {
-            let mut steps = [source.at(first); BATCHED];
-            for (i, step) in steps.iter_mut().enumerate() {
-                *step = source.at(first + i);
-            }
+        for first in (0..batch.len / BATCHED).map(|index| index * BATCHED) {
             let mut matches = [s.splat(0); BATCHED];
-            overlapping!(row in rows.count, by group, {
-                matches = vectors!(s, |i| s
-                    .or(matches[i], predicate.matches(s, s.load(steps[i].get(row)))));
-            });
-            if group > 1 {
+            macro_rules! add {
+                ($row:expr) => {{
+                    let steps = source.at(first).at($row);
+                    matches = vectors!(s, |i| s
+                        .or(matches[i], predicate.matches(s, s.load(steps.get(i)))));
+                }};
+            }
+            if group == 1 {
+                for row in 0..rows.count {
+                    add!(row);
+                }
+            } else {
+                overlapping!(row in rows.count, by group, { add!(row) });
                 for (v, spill) in matches.into_iter().zip(&mut spills) {
                     s.store(v, Out::new(spill));
                 }
@@ -211,7 +257,7 @@ fn fold_thin_batch<S: Simd, M: Matches>(
                 }
             }
             for (i, v) in matches.into_iter().enumerate() {
-                s.store(v, Out::new(&mut folded[(first + i) * rows.len..]));
+                s.store(v, target.get((first, i)));
             }
         }
     });

@@ -208,6 +208,13 @@ impl<S: Simd> Kernels for S {
         with_predicate!(predicate, |predicate| scan::find_in_rows(*self, predicate, rows, results));
     }
 
+    fn find_in_columns(&self, predicate: &Predicate, rows: Rows<'_>, results: Results<'_>) {
+        let width = predicate.width;
+        with_predicate!(predicate, |predicate| with_width!(width, {
+            fold::find_in_columns::<S, _, W>(*self, predicate, rows, results)
+        }));
+    }
+
     fn fold_rows(&self, predicate: &Predicate, rows: Rows<'_>, batch: Axis, folded: &mut [u8]) {
         with_predicate!(predicate, |predicate| fold::fold_rows(
             *self, predicate, rows, batch, folded

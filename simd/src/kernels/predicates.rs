@@ -3,6 +3,9 @@
 use crate::vector::Simd;
 
 pub(super) trait Matches: Copy {
+    /// The sizes of the elements that it takes, ORed together.
+    const WIDTHS: usize;
+
     /// A vector whose elements are nonzero where those of `v` match.
     fn matches<S: Simd>(self, s: S, v: S::Vector) -> S::Vector;
 
@@ -37,6 +40,8 @@ pub(super) struct AnyBit {
 }
 
 impl Matches for AnyBit {
+    const WIDTHS: usize = 1 | 2 | 4 | 8;
+
     #[inline(always)]
     fn matches<S: Simd>(self, s: S, v: S::Vector) -> S::Vector {
         s.and(v, s.splat(self.mask))
@@ -48,6 +53,8 @@ impl Matches for AnyBit {
 pub(super) struct ZeroByte;
 
 impl Matches for ZeroByte {
+    const WIDTHS: usize = 1;
+
     #[inline(always)]
     fn matches<S: Simd>(self, s: S, v: S::Vector) -> S::Vector {
         s.equal(1, v, s.splat(0))
@@ -71,6 +78,8 @@ pub(super) struct Equals<const W: usize> {
 }
 
 impl<const W: usize> Matches for Equals<W> {
+    const WIDTHS: usize = W;
+
     #[inline(always)]
     fn matches<S: Simd>(self, s: S, v: S::Vector) -> S::Vector {
         s.equal(W, s.and(v, s.splat(self.mask)), s.splat(self.value))

@@ -154,11 +154,15 @@ pub(super) fn find_in_rows<S: Simd, M: Matches>(
             })
         };
     }
+    let narrow = <S::Narrow as Simd>::BYTES;
+    if done == 0 && rows.stride == len && (BLOCK + 1..narrow).contains(&len) && rows.count > narrow
+    {
+        done = find_in_padded_rows(s.narrow(), predicate, rows, results.tail(0));
+    }
     let (rows, results) = (
         Rows { start: rows.start + done * len, count: rows.count - done, ..rows },
         results.tail(done),
     );
-    let narrow = <S::Narrow as Simd>::BYTES;
     if len <= STEP * narrow && rows.count >= narrow {
         find_in_short_rows(s.narrow(), predicate, rows, results);
     } else if len <= ALIGNED_FROM * S::BYTES && !rows.stride.is_multiple_of(S::BYTES) {
@@ -232,6 +236,28 @@ fn find_in_short_rows<S: Simd, M: Matches>(
     }
 }
 
+/// Does adjacent rows of more than half a vector, all but the last, and returns how many it did.
+/// Each takes one load, which reaches into the next.
+fn find_in_padded_rows<S: Simd, M: Matches>(
+    s: S,
+    predicate: M,
+    rows: Rows<'_>,
+    results: Results<'_>,
+) -> usize {
+    let count = rows.count - 1;
+    vectorize!(s, {
+        let own = s.load(&picks(|byte| if byte < rows.len { 0xff } else { 0 }));
+        find_in_groups(
+            s,
+            Rows { len: S::BYTES, count, ..rows },
+            results,
+            #[inline(always)]
+            |row| s.and(predicate.matches(s, s.load(row)), own),
+        );
+    });
+    count
+}
+
 /// `matches` turns a row into a vector. Vectors have one block or two.
 #[inline(always)]
 fn find_in_groups<S: Simd>(
@@ -240,12 +266,14 @@ fn find_in_groups<S: Simd>(
     mut results: Results<'_>,
     matches: impl Fn(&[u8]) -> S::Vector,
 ) {
-    let (quad, quads) = (Rows { count: 4, ..rows }, Rows { count: rows.count - 3, ..rows });
-    let source = rows.source.pieces(rows.start, (quads.steps(), quad.steps()), rows.len);
+    let (starts, _) = rows.steps().in_groups(S::BYTES);
+    let quads = Rows { count: S::BYTES / 4, stride: 4 * rows.stride, ..rows };
+    let group = (quads.steps(), Rows { count: 4, ..rows }.steps());
+    let source = rows.source.pieces(rows.start, (starts, group), rows.len);
     overlapping!(first in rows.count, by S::BYTES, {
         let mut merged = [s.splat(0); 8];
         for (index, slot) in merged.iter_mut().enumerate().take(S::BYTES / 4) {
-            *slot = merge_four(s, vectors!(s, |i| matches(source.get((first + 4 * index, i)))));
+            *slot = merge_four(s, vectors!(s, |i| matches(source.get((first, (index, i))))));
         }
         let mut found = merge_four(s, vectors!(s, |i| merged[i]));
         if S::BLOCKS > 1 {
@@ -264,7 +292,7 @@ fn merge_four<S: Simd>(s: S, [a, b, c, d]: [S::Vector; 4]) -> S::Vector {
 
 /// Writes a vector of results. A nonzero byte of `found` is a match.
 #[inline(always)]
-fn store_results<S: Simd>(s: S, mut found: S::Vector, mut results: Results<'_>) {
+pub(super) fn store_results<S: Simd>(s: S, mut found: S::Vector, mut results: Results<'_>) {
     let miss = s.splat(width::<1>().repeat(results.miss().into()));
     if let Some(earlier) = results.earlier() {
         found = s.or(found, s.xor(s.load(earlier), miss));

@@ -416,16 +416,22 @@ pub(crate) trait Simd: Words + Doubles + Sync {
 
     /// Makes one byte of each lane of `truths`, in order. Lanes are `W` bytes of all ones or zeros.
     #[inline(always)]
-    fn narrow_truths<const W: usize>(self, mut truths: [Self::Vector; W]) -> Self::Vector {
+    fn narrow_truths<const W: usize>(self, truths: [Self::Vector; W]) -> Self::Vector {
+        self.merge_lanes(truths)
+    }
+
+    /// Likewise for lanes of any value. A byte is nonzero if its lane is.
+    #[inline(always)]
+    fn merge_lanes<const W: usize>(self, mut lanes: [Self::Vector; W]) -> Self::Vector {
         macro_rules! halve {
             ($($round:literal)+) => {$(
                 for i in 0..W >> $round {
-                    truths[i] = self.merge_pairs(truths[2 * i], truths[2 * i + 1]);
+                    lanes[i] = self.merge_pairs(lanes[2 * i], lanes[2 * i + 1]);
                 }
             )+};
         }
         halve!(1 2 3);
-        if W > 1 { self.zip_blocks(BLOCK / W, truths[0]) } else { truths[0] }
+        if W > 1 { self.zip_blocks(BLOCK / W, lanes[0]) } else { lanes[0] }
     }
 
     /// Adds a lookup to `base`, which is zero wherever `picks` does not skip.

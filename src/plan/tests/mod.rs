@@ -39,10 +39,11 @@ fn nest(size: usize, loops: Loops<'_>) -> NestBuf {
 #[test]
 fn each_kind_of_reduction_gets_its_strategy() {
     let plan = |loops| ReducePlan::new(nest(1, loops).axes(), 1, AVX2);
-    assert!(plan(&[(512, 1, 0), (99, 512, 1)]).is_one_row_each());
-    assert!(!plan(&[(512, 1, 0), (9, 512, 1), (9, 9000, 0)]).is_one_row_each());
+    assert!(plan(&[(512, 1, 0), (99, 512, 1)]).is_one_scan_each());
+    assert!(!plan(&[(512, 1, 0), (9, 512, 1), (9, 9000, 0)]).is_one_scan_each());
     assert_eq!(plan(&[(512, 1, 0), (9, 512, 1), (9, 9000, 0)]).name(), "scan");
     assert_eq!(plan(&[(512, 1, 1), (99, 512, 0)]).name(), "fold");
+    assert_eq!(plan(&[(512, 1, 1), (3, 512, 0)]).name(), "column scan");
     assert_eq!(plan(&[(3, 1, 1), (99, 3, 0)]).name(), "fold");
     assert_eq!(plan(&[(512, 2, 0), (99, 2048, 1)]).name(), "staged scan");
     let broadcast = plan(&[(512, 1, 0), (7, 0, 1), (5, 0, 0)]);

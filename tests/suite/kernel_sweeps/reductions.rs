@@ -2,7 +2,7 @@
 
 use laneops::{Backend, DType, TensorView};
 
-use super::{DENSE, arrangements};
+use super::{DENSE, WIDTHS, arrangements};
 use crate::CONTEXTS;
 use crate::equivalence::{Reduction, check_reduction};
 
@@ -22,6 +22,18 @@ fn every_size_of_a_reduced_row() {
                 let sizes = [batch, rows, bytes / dtype.size()];
                 check_reduction(reduction, dtype, &sizes, reduced | 1 << 31, false, &DENSE, &DENSE);
             }
+        }
+    }
+}
+
+/// Columns on each side of the most rows, and of the fewest columns, that stay in registers.
+#[test]
+fn every_size_of_a_short_column() {
+    for (reduction, dtype) in
+        [Reduction::Any, Reduction::All].into_iter().flat_map(|r| WIDTHS.map(|d| (r, d)))
+    {
+        for sizes in [[1, 2, 255], [3, 2, 256], [2, 8, 301], [1, 9, 320], [1, 3, 8300]] {
+            check_reduction(reduction, dtype, &sizes, 0b010 | 1 << 31, false, &DENSE, &DENSE);
         }
     }
 }

@@ -149,6 +149,10 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
         self.run(|m| reduce::find_in_rows(m, predicate, rows, results));
     }
 
+    fn find_in_columns(&self, _: &Predicate, _: Rows<'_>, _: Results<'_>) {
+        panic!("a scan of columns in registers that are smaller than a block");
+    }
+
     fn fold_rows(&self, predicate: &Predicate, rows: Rows<'_>, batch: Axis, folded: &mut [u8]) {
         self.run(|m| reduce::fold_rows(m, predicate, rows, batch, folded));
     }
