@@ -46,5 +46,5 @@ pub use loan::{Ticket, lend};
 pub use memory::{Masked, Out, Scratch, Source, Target};
 pub use nest::{Axis, MAX_AXES, Nest};
 pub use number::{Float, Number, Width, flushes_subnormals, narrow_f64, widen_f32};
-pub use pooling::{Chunk, MAX_TAPS, MAXIMA_STEP, Maxima, NO_TAP, Place, Pooled, Windows};
+pub use pooling::{Chunk, Halving, MAX_TAPS, MAXIMA_STEP, Maxima, NO_TAP, Place, Pooled, Windows};
 pub use predicate::{FOLD_SLACK, Predicate, Results, Rows};

@@ -76,6 +76,22 @@ pub enum Pooled<'a> {
         /// For each chunk, and then each column of the window, the bytes of its candidates.
         picks: &'a [[u8; MAX_VECTOR]],
     },
+    /// A row, along which the window moves by two. It needs a backend without masks, and for
+    /// indices elements of four bytes.
+    Halving(Halving),
+}
+
+/// A row of windows that are two elements apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Halving {
+    /// The elements in a row of the input.
+    pub len: usize,
+    /// The windows in a row, whose maxima fill at least a vector.
+    pub outputs: usize,
+    /// The adjacent columns in a window: 2 or 3.
+    pub columns: usize,
+    /// How many of the first window's lie before the row: 0 or 1.
+    pub padding: usize,
 }
 
 /// Up to a vector of maxima, which come from up to two vectors of each row.

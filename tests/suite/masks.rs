@@ -59,7 +59,7 @@ fn pooling() -> impl Strategy<Value = Pooling> {
     })
 }
 
-fn check_pooling(x: &TensorView<'_>, pooling: &Pooling, out: &Arrangement) {
+pub fn check_pooling(x: &TensorView<'_>, pooling: &Pooling, out: &Arrangement) {
     let Ok(result) = shape::of(None, |out| laneops::max_pool2d_out(&CONTEXTS[0], x, pooling, out))
     else {
         return refused(laneops::max_pool2d(&CONTEXTS[0], x, pooling), ErrorKind::Shape, "x: has");

@@ -60,6 +60,16 @@ pub(super) fn fold_maxima<S: Simd, const W: usize>(s: S, number: Number, maxima:
                 |candidate, best, _| *best = s.greater_of_f32(candidate, *best),
             );
         });
+    } else if const { W == 1 } && maxima.taps.is_empty() {
+        vectorize!(s, {
+            let order = Order::<S, W>::of(s, number);
+            fold::<S, W>(
+                s,
+                maxima,
+                #[inline(always)]
+                |candidate, best, _| *best = order.greater_byte(*best, candidate),
+            );
+        });
     } else if const { W >= 4 } && floats {
         fold_by!(true);
     } else {

@@ -13,7 +13,7 @@ use core::ops::Range;
 use core::slice;
 
 pub use offsets::Masked;
-pub(crate) use offsets::{Starts, Strided, UpTo};
+pub(crate) use offsets::{Offsets, Starts, Strided, UpTo};
 pub use out::{Out, Scratch};
 pub(crate) use pieces::{Along, Reads, Window, WindowMut, Writes};
 

@@ -609,7 +609,7 @@ pub(crate) fn picks(entry: impl Fn(usize) -> usize) -> [u8; MAX_VECTOR] {
 }
 
 /// The 32-bit numbers from zero on.
-const fn counting_words() -> [u8; MAX_VECTOR] {
+pub(crate) const fn counting_words() -> [u8; MAX_VECTOR] {
     table!(|byte| if byte % 4 == 0 { byte / 4 } else { 0 })
 }
 

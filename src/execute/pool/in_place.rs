@@ -2,7 +2,7 @@
 //! whose windows all have the same taps.
 
 use arrayvec::ArrayVec;
-use laneops_simd::{MAX_TAPS, Place, Pooled, Stores, Windows};
+use laneops_simd::{Halving, MAX_TAPS, Place, Pooled, Stores, Windows};
 
 use super::four_dims;
 use crate::execute::Engine;
@@ -46,7 +46,7 @@ pub(super) fn max_pool(
     };
     let (all_rows, batch) = (first_row..first_row + to.sizes[2], along(0, to.sizes[0]));
     let mut taps = ArrayVec::<_, MAX_TAPS>::new();
-    let Lanes::Columns(lanes) = lanes else {
+    if lanes == Lanes::Channels {
         for (rows, row_taps) in down.stretches(all_rows, height) {
             for (columns, column_taps) in across.stretches(0..to.sizes[3], width) {
                 taps.clear();
@@ -60,16 +60,23 @@ pub(super) fn max_pool(
             }
         }
         return;
-    };
-    let (table, mut columns) = (&mut RowTable::default(), 0..to.sizes[3]);
-    while !columns.is_empty() {
-        table.build(&mut columns, lanes, across, (width, number.width()));
+    }
+    let mut run_on_rows = |pooled: Pooled<'_>| {
         for (rows, row_taps) in down.stretches(all_rows.clone(), height) {
             taps.clear();
             taps.extend(row_taps.map(|tap| [down.input(rows.start, tap) as usize, 0]));
             let loops = [along(2, rows.len()), along(1, channels), batch];
-            let pooled = Pooled::Columns { chunks: &table.chunks, picks: &table.picks };
             run((rows.start - first_row) * target[2], loops, &taps, pooled);
         }
+    };
+    let Lanes::Columns(lanes) = lanes else {
+        let Sliding { kernel: columns, padding, .. } = across;
+        let row = Halving { len: width, outputs: to.sizes[3], columns, padding };
+        return run_on_rows(Pooled::Halving(row));
+    };
+    let (table, mut columns) = (&mut RowTable::default(), 0..to.sizes[3]);
+    while !columns.is_empty() {
+        table.build(&mut columns, lanes, across, (width, number.width()));
+        run_on_rows(Pooled::Columns { chunks: &table.chunks, picks: &table.picks });
     }
 }

@@ -3,6 +3,7 @@
 //! Padding is never read, because a window at an edge just has fewer taps. If the channels are
 //! adjacent, a vector holds some channels of one pixel. If the columns are, it holds some outputs of
 //! one row, and a table picks each tap's candidates from two vectors of the input's row.
+//! Without masks there is no such table, but a stride of two needs only the even and odd elements.
 
 use std::ops::Range;
 
@@ -21,6 +22,8 @@ pub(crate) enum Lanes {
     Channels,
     /// So many adjacent outputs.
     Columns(usize),
+    /// A vector of adjacent outputs, whose narrow windows are two columns apart.
+    Halving,
 }
 
 /// The lanes to pool elements of `size` bytes in, if that can be done in place.
@@ -51,9 +54,15 @@ pub(crate) fn lanes(
     if suits && is_adjacent(1) && x.sizes[1] * size >= vector.min(2 * BLOCK) {
         return Some(Lanes::Channels);
     }
+    if !(suits && is_adjacent(3) && (size == 4 || indices.is_none())) {
+        return None;
+    }
+    if !capabilities.masks {
+        let halves = matches!(columns, Sliding { kernel: 2 | 3, stride: 2, dilation: 1, .. });
+        return (halves && out.sizes[3] * size >= vector).then_some(Lanes::Halving);
+    }
     // With a stride of one, a single plane serves every tap, and needs no lookups.
-    let repays_table = capabilities.masks && columns.stride > 1 && columns.kernel <= MAX_PICKS;
-    if !(suits && is_adjacent(3) && repays_table && (size == 4 || indices.is_none())) {
+    if columns.stride == 1 || columns.kernel > MAX_PICKS {
         return None;
     }
     let reach = (columns.kernel - 1).saturating_mul(columns.dilation);

@@ -9,8 +9,8 @@ use std::cell::Cell;
 use laneops_simd::{Axis, Capabilities};
 
 use crate::plan::cache::{Cache, Cached, Key};
-use crate::plan::pool::Sliding;
 use crate::plan::pool::planes::PoolPlan;
+use crate::plan::pool::{Dims, Sliding, in_place};
 use crate::plan::reduce::ReducePlan;
 use crate::plan::{NestBuf, join, repeat};
 
@@ -70,6 +70,21 @@ fn each_kind_of_repeat_gets_its_strategy() {
 
 impl Cached for usize {
     const BLANK: Self = 0;
+}
+
+#[test]
+fn without_masks_only_narrow_windows_two_apart_are_pooled_along_rows() {
+    let lanes = |capabilities, outputs: usize, kernel, stride| {
+        let dims =
+            |width: usize| Dims { sizes: [1, 1, 9, width], steps: [0, 0, 4 * width as isize, 4] };
+        let window = [Sliding { kernel, stride, padding: 0, dilation: 1 }; 2];
+        let tensors = (dims((outputs - 1) * stride + kernel), dims(outputs), None);
+        in_place::lanes(tensors, 4, window, capabilities)
+    };
+    assert_eq!([2, 3, 4].map(|kernel| lanes(AVX2, 8, kernel, 2).is_some()), [true, true, false]);
+    assert_eq!([lanes(AVX2, 7, 2, 2), lanes(AVX2, 8, 3, 3), lanes(SSE2, 8, 2, 2)], [None; 3]);
+    assert_eq!(lanes(AVX2, 8, 2, 2), Some(in_place::Lanes::Halving));
+    assert_eq!(lanes(AVX512, 8, 2, 2), Some(in_place::Lanes::Columns(8)));
 }
 
 #[test]

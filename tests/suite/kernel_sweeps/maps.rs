@@ -1,9 +1,10 @@
 //! Casts, images, masks and pooling.
 
-use laneops::{DType, TensorView, ToImage, ToTensor};
+use laneops::{DType, Pooling, TensorView, ToImage, ToTensor};
 
 use super::{DENSE, WIDTHS, arrangements};
 use crate::equivalence::{assert_described, assert_equivalent};
+use crate::masks::check_pooling;
 use crate::strategies::{Arrangement, Noise, tricky};
 
 const FLOATS: [DType; 3] = [DType::F16, DType::BF16, DType::F32];
@@ -165,8 +166,7 @@ fn a_lone_large_double_is_cast_anywhere() {
 /// Without NaNs, `f32`s take a loop of their own, in which the first of two zeros must still win.
 #[test]
 fn max_pooling_with_a_lone_nan_or_none() {
-    let pooling =
-        laneops::Pooling { padding: [1, 1], stride: [2, 1], ..laneops::Pooling::square(3) };
+    let pooling = Pooling { padding: [1, 1], stride: [2, 1], ..Pooling::square(3) };
     for place in [None, Some(0), Some(777), Some(1799)] {
         let mut noise = Noise(1);
         let mut values = Vec::from_iter((0..1800).map(|_| [0.0, -0.0, -1.0][noise.below(3)]));
@@ -203,5 +203,25 @@ fn long_rows_of_channels_last_pixels() {
         assert_described(&DENSE, Some(DType::U8), |context, out| {
             laneops::tensor_to_image_out(context, &x.view(), &settings, out)
         });
+    }
+}
+
+/// Rows of one vector of windows to three, whose ends reach into the padding in every way.
+#[test]
+fn every_row_that_max_pooling_halves() {
+    for dtype in [DType::U8, DType::I8, DType::BF16, DType::F32, DType::I32, DType::F64] {
+        let around =
+            |vectors: usize| (64 * vectors / dtype.size()) - 2..=64 * vectors / dtype.size() + 2;
+        for width in [around(1), around(2), around(3)].into_iter().flatten().chain([4, 9, 17, 33]) {
+            let layout = Arrangement::GUARDED[width / 2 % 2];
+            let x = layout.input(dtype, &[2, 4, width], tricky(dtype));
+            for (kernel, padding) in [(2, 0), (2, 1), (3, 0), (3, 1)] {
+                for ceil_mode in [false, true] {
+                    let (stride, padding) = ([2, 2], [padding; 2]);
+                    let pooling = Pooling { stride, padding, ceil_mode, ..Pooling::square(kernel) };
+                    check_pooling(&x.view(), &pooling, &layout);
+                }
+            }
+        }
     }
 }

@@ -48,6 +48,13 @@ impl<S: Simd, const W: usize> Order<S, W> {
         s.sub(W, s.xor(s.and(v, self.magnitude), negative), negative)
     }
 
+    /// The greater of each two bytes, which are integers. Flipping bits turns their order round.
+    #[inline(always)]
+    pub(crate) fn greater_byte(self, a: S::Vector, b: S::Vector) -> S::Vector {
+        let (s, flip) = (self.s, self.s.xor(self.flip, self.s.splat(Width::W1.repeat(0x7f))));
+        s.xor(s.min_u8(s.xor(a, flip), s.xor(b, flip)), flip)
+    }
+
     #[inline(always)]
     pub(crate) fn is_nan(self, v: S::Vector) -> S::Vector {
         self.s.greater(W, self.s.and(v, self.magnitude), self.infinity)

@@ -1,8 +1,10 @@
 //! Max pooling that reads its input in place, several windows at a time.
 
+mod halving;
+
 use super::map::order::Order;
 use super::maxima::{IN_FLIGHT, compares_floats, wins};
-use crate::memory::{Reads, UpTo};
+use crate::memory::{Offsets, Reads, UpTo};
 use crate::vector::interleave::whole;
 use crate::vector::{Simd, vectorize};
 use crate::{Chunk, MAX_VECTOR, Number, Out, Place, Pooled, Stores, Windows};
@@ -27,7 +29,10 @@ pub(super) fn pool<S: Simd, const W: usize>(
                 Pooled::Columns { chunks, picks } if const { S::PERMUTES && (W == 4 || !$indices) } => {
                     columns::<S, W, $floats, $indices>(s, number, windows, chunks, picks)
                 }
-                Pooled::Columns { .. } => panic!("columns to pool without masks, or lanes for indices"),
+                Pooled::Halving(row) if const { !S::PERMUTES && (W == 4 || !$indices) } => {
+                    halving::halve::<S, W, $floats, $indices>(s, number, windows, row)
+                }
+                _ => panic!("no kernel pools these rows, with these indices"),
             }
         };
     }
@@ -48,7 +53,8 @@ fn channels<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool>(
     vectorize!(s, {
         s.align_spills();
         let (last, start) = (run - S::BYTES, Contest::<S, W, FLOATS, INDICES>::new(s, number));
-        let (source, tap_indices) = (candidates(&windows, last, S::BYTES), windows.tap_indices);
+        let (source, tap_indices) =
+            (candidates(&windows, last, [0], S::BYTES), windows.tap_indices);
         assert!(tap_indices.len() == windows.taps.len());
         // A lane of two bytes has room only for the distance from the first tap.
         let first = if W == 2 { tap_indices[0] } else { 0 };
@@ -61,7 +67,7 @@ fn channels<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool>(
                 let mut contests = [start.led_by(name(tap_indices[0])); IN_FLIGHT];
                 for (tap, &index) in tap_indices.iter().enumerate() {
                     for i in 0..IN_FLIGHT {
-                        let candidate = s.load(source.get((places[i].source, tap)));
+                        let candidate = s.load(source.get((places[i].source, (tap, 0))));
                         contests[i].challenge(candidate, name(index));
                     }
                 }
@@ -114,7 +120,7 @@ fn columns<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool>(
 ) {
     vectorize!(s, {
         let len = chunks.iter().map(|chunk| chunk.reads.end).max().expect("there is a chunk");
-        let (rows, row_indices) = (candidates(&windows, 0, len), windows.tap_indices);
+        let (rows, row_indices) = (candidates(&windows, 0, [0], len), windows.tap_indices);
         let start = Contest::<S, W, FLOATS, INDICES>::new(s, number);
         let ahead = IN_FLIGHT.wrapping_mul(windows.loops[0].1.source);
         let columns = picks.len() / chunks.len();
@@ -135,7 +141,7 @@ fn columns<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool>(
                     for (tap, &row) in row_indices.iter().enumerate() {
                         let mut pairs = [[s.splat(0); 2]; IN_FLIGHT];
                         for i in 0..IN_FLIGHT {
-                            let bytes = &rows.get((places[i].source, tap))[reads.clone()];
+                            let bytes = &rows.get((places[i].source, (tap, 0)))[reads.clone()];
                             let (front, back) = bytes.split_at(bytes.len().min(S::BYTES));
                             // Zen 5 does not prefetch masked loads.
                             s.prefetch(front.as_ptr(), ahead);
@@ -175,47 +181,66 @@ fn store_first<S: Simd>(s: S, v: S::Vector, out: &mut Out) {
     s.store_first(v, out);
 }
 
-/// The `len` bytes at each tap of each window, and at up to `last` bytes further on.
+/// The `len` bytes at some offsets `within` each tap of each window. A window may also start up to
+/// `last` bytes further on.
 #[inline(always)]
-fn candidates<'a>(
+fn candidates<'a, O: Offsets>(
     windows: &Windows<'a>,
     last: usize,
+    within: O,
     len: usize,
-) -> Reads<'a, (UpTo, &'a [isize])> {
+) -> Reads<'a, (UpTo, (&'a [isize], O))> {
     let reach = windows.loops.iter().map(|(len, step)| (len - 1).saturating_mul(step.source));
     let places = UpTo { last: reach.fold(last, usize::saturating_add), step: 1 };
-    windows.source.pieces(0, (places, windows.taps), len)
+    windows.source.pieces(0, (places, (windows.taps, within)), len)
 }
 
-/// Visits the places of `loops`, and at each the vectors that start up to `last` bytes further on.
-/// The first few are made up with copies of the very first.
+/// Visits the places of `loops`, whose maxima start at `target`.
 #[inline(always)]
-fn each_few<S: Simd>(
+fn each_place(
     (target, [inner, middle, outer]): (usize, [(usize, Place); 3]),
-    last: usize,
-    mut visit: impl FnMut(&[Place; IN_FLIGHT]),
+    mut visit: impl FnMut(Place),
 ) {
     let moved = |from: Place, (_, step): (usize, Place), steps: usize| Place {
         source: from.source + steps * step.source,
         target: from.target + steps * step.target,
         index: from.index + steps * step.index,
     };
-    let (start, vectors) = (Place { target, ..Place::default() }, last.div_ceil(S::BYTES) + 1);
-    let (mut few, mut left) = ([start; IN_FLIGHT], vectors * inner.0 * middle.0 * outer.0);
+    let start = Place { target, ..Place::default() };
     for plane in (0..outer.0).map(|steps| moved(start, outer, steps)) {
         for row in (0..middle.0).map(|steps| moved(plane, middle, steps)) {
-            for place in (0..inner.0).map(|steps| moved(row, inner, steps)) {
-                for at in (0..vectors).map(|vector| last.min(vector * S::BYTES)) {
-                    left -= 1;
-                    let (source, target) = (place.source + at, place.target + at);
-                    few[!left % IN_FLIGHT] = Place { source, target, ..place };
-                    if left.is_multiple_of(IN_FLIGHT) {
-                        visit(&few);
-                    }
-                }
+            for steps in 0..inner.0 {
+                visit(moved(row, inner, steps));
             }
         }
     }
+}
+
+/// Likewise, and at each the vectors that start up to `last` bytes further on. The first few are
+/// made up with copies of the very first.
+#[inline(always)]
+fn each_few<S: Simd>(
+    (target, loops): (usize, [(usize, Place); 3]),
+    last: usize,
+    mut visit: impl FnMut(&[Place; IN_FLIGHT]),
+) {
+    let vectors = last.div_ceil(S::BYTES) + 1;
+    let mut few = [Place { target, ..Place::default() }; IN_FLIGHT];
+    let mut left = vectors * loops[0].0 * loops[1].0 * loops[2].0;
+    each_place(
+        (target, loops),
+        #[inline(always)]
+        |place| {
+            for at in (0..vectors).map(|vector| last.min(vector * S::BYTES)) {
+                left -= 1;
+                let (source, target) = (place.source + at, place.target + at);
+                few[!left % IN_FLIGHT] = Place { source, target, ..place };
+                if left.is_multiple_of(IN_FLIGHT) {
+                    visit(&few);
+                }
+            }
+        },
+    );
 }
 
 /// The greatest candidates so far in each lane, and with `INDICES` which they were.
@@ -245,7 +270,10 @@ impl<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool>
     #[inline(always)]
     fn challenge(&mut self, candidate: S::Vector, name: S::Vector) {
         let Self { s, order, best, winners } = *self;
-        if FLOATS && W == 4 && !INDICES {
+        if W == 1 {
+            self.best = order.greater_byte(best, candidate);
+            return;
+        } else if FLOATS && W == 4 && !INDICES {
             let greater = s.greater_of_f32(candidate, best);
             self.best = s.select32(s.is_nan_f32(candidate), candidate, greater);
             return;
