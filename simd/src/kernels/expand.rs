@@ -5,7 +5,7 @@
 
 use super::fill::fill_run;
 use super::runs::copy_run;
-use super::{PREFETCH_BYTES, bytes_to_align, overlapping, width};
+use super::{PREFETCH_BYTES, bytes_to_align, covering, overlapping, prefetch, width};
 use crate::vector::{Simd, vectorize, vectors, with_const};
 use crate::{BLOCK, CountSum, Out, Stores, Target};
 
@@ -129,6 +129,14 @@ pub(super) fn runs<S: Simd, const C: usize>(
         });
     } else if run <= <S::Narrow as Simd>::BYTES {
         expand::<_, C>(s.narrow(), counts, ShortRuns { bytes, run }, out);
+    } else if run <= STRIP * <S::Narrow as Simd>::BYTES {
+        match run.div_ceil(<S::Narrow as Simd>::BYTES) {
+            2 => expand_held::<_, C, 2>(s.narrow(), counts, bytes, run, out),
+            3 => expand_held::<_, C, 3>(s.narrow(), counts, bytes, run, out),
+            4 => expand_held::<_, C, 4>(s.narrow(), counts, bytes, run, out),
+            5 | 6 => expand_held::<_, C, 6>(s.narrow(), counts, bytes, run, out),
+            _ => expand_held::<_, C, STRIP>(s.narrow(), counts, bytes, run, out),
+        }
     } else if run >= STRIP * S::BYTES
         && (run | bytes_to_align(out.as_ptr(), S::BYTES)).is_multiple_of(S::BYTES)
     {
@@ -152,6 +160,28 @@ fn elements<S: Simd, const C: usize>(s: S, counts: &[u8], items: impl Items, out
     } else {
         expand::<_, C>(s.narrow(), counts, items, out);
     }
+}
+
+/// Runs of at least `N / 2` vectors and at most `N`, which are loaded once for all their copies.
+fn expand_held<S: Simd, const C: usize, const N: usize>(
+    s: S,
+    counts: &[u8],
+    bytes: &[u8],
+    run: usize,
+    out: &mut Out,
+) {
+    vectorize!(s, {
+        let mut copies = out.chunks_exact(run);
+        for (count, item) in values::<C>(counts).zip(bytes.chunks_exact(run)) {
+            let held: [_; N] = vectors!(s, |i| s.load(&item[covering::<S, N>(run, i)..]));
+            for copy in copies.by_ref().take(count as usize) {
+                prefetch(s, copy.as_ptr(), N * S::BYTES);
+                for i in 0..N {
+                    s.store(held[i], &mut copy[covering::<S, N>(run, i)..]);
+                }
+            }
+        }
+    });
 }
 
 /// Long runs whose copies are all aligned alike: a strip is loaded once for several of them.

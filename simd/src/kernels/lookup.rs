@@ -156,9 +156,24 @@ fn copied<'a, T: Copy>(items: &[T], room: &'a mut [T]) -> &'a [T] {
     &room[..items.len()]
 }
 
-/// Each row is one long tile, too long for its entries to stay in registers. So rows are made one
-/// after another, and each window of a vector makes a chunk of its own.
+/// Each row is one long tile, too long for its entries to stay in registers. So rows are made a few
+/// at a time, and each window of a vector makes a chunk of its own.
 pub(super) fn gather<S: Simd>(
+    s: S,
+    transfer: Transfer<'_>,
+    rows: &[isize],
+    step: isize,
+    table: LookupTable<'_>,
+) {
+    // Without masks a vector has twice the entries to read, so several rows share that.
+    match const { !S::PERMUTES } && rows.len() >= TILES {
+        true => gather_by::<S, TILES>(s, transfer, rows, step, table),
+        false => gather_by::<S, 1>(s, transfer, rows, step, table),
+    }
+}
+
+/// Takes `N` rows at a time.
+fn gather_by<S: Simd, const N: usize>(
     s: S,
     transfer: Transfer<'_>,
     rows: &[isize],
@@ -170,29 +185,34 @@ pub(super) fn gather<S: Simd>(
         let vectors = table.picks.len() / S::BYTES;
         let (windows, chunks) =
             (&table.windows[..vectors * count], &table.chunks[..vectors * count]);
-        let reads = ((rows, (windows, Strided::ONE)), len);
-        let writes = ((Strided { len: rows.len(), step }, (chunks, Strided::ONE)), len);
+        let (picks, _) = table.picks.split_at(vectors * S::BYTES);
+        let (reads, writes) =
+            (((windows, rows), len), ((chunks, Strided { len: rows.len(), step }), len));
         each_position!(transfer, reads, writes, |source, target| {
-            for row in 0..rows.len() {
-                let (source, mut target) = (source.at(row), target.at(row));
-                for (vector, picks) in table.picks.chunks_exact(S::BYTES).enumerate() {
-                    let first = vector * count;
-                    let loaded = s.load_windows(|i| source.entry(first + i).window(0));
-                    if S::PERMUTES {
-                        s.prefetch(source.entry(first).address(0), s.lead(PREFETCH_BYTES));
-                    }
-                    let built = s.permute(loaded, s.load(picks));
-                    for i in 0..count {
-                        let mut chunk = target.entries::<1>(first + i, &(0..1));
+            overlapping!(first_row in rows.len(), by N, {
+                let band = first_row..first_row + N;
+                for (vector, picks) in (0..vectors).zip(picks.chunks_exact(S::BYTES)) {
+                    let (first, picks) = (vector * count, s.load(picks));
+                    let built: [_; N] = vectors!(s, |row| {
+                        let window = |i: usize| source.entry(first + i).window(first_row + row);
                         if S::PERMUTES {
-                            s.prefetch(chunk.entry(0).address(0), s.lead(PREFETCH_BYTES));
-                            s.store_masked(built, chunk.entry(0).window(0));
-                        } else {
-                            s.store_block(built, i, chunk.entry(0).whole(0));
+                            s.prefetch(window(0).masked().0, s.lead(PREFETCH_BYTES));
+                        }
+                        s.permute(s.load_windows(window), picks)
+                    });
+                    for i in 0..count {
+                        let mut chunk = target.entries::<1>(first + i, &band);
+                        for row in 0..N {
+                            if S::PERMUTES {
+                                s.prefetch(chunk.entry(0).address(row), s.lead(PREFETCH_BYTES));
+                                s.store_masked(built[row], chunk.entry(0).window(row));
+                            } else {
+                                s.store_block(built[row], i, chunk.entry(0).whole(row));
+                            }
                         }
                     }
                 }
-            }
+            });
         });
     });
 }

@@ -3,7 +3,7 @@
 use super::{overlapping, prefetch_output, width};
 use crate::memory::UpTo;
 use crate::vector::{Simd, vectorize, vectors, with_const};
-use crate::{MAX_CHANNELS, Out, Source, Stores, Width};
+use crate::{MAX_CHANNELS, Out, RGB, Source, Stores, Width};
 
 /// The pieces that a byte can name.
 const PALETTE: usize = 256;
@@ -17,14 +17,13 @@ pub(super) fn take<S: Simd>(
     out: &mut Out,
 ) {
     // Fewer indices do not repay taking the table apart.
-    if const { S::PERMUTES }
-        && run <= MAX_CHANNELS
-        && table.len() <= PALETTE * run
-        && indices.len() >= PALETTE * index.bytes()
-    {
+    let is_palette = table.len() <= PALETTE * run && indices.len() >= PALETTE * index.bytes();
+    if const { S::PERMUTES } && is_palette && run <= MAX_CHANNELS {
         with_const!(N = run, [1, 2, 3, 4], {
             with_const!(W = index.bytes(), [4, 8], from_palette::<S, N, W>(s, table, indices, out))
         })
+    } else if is_palette && run == RGB {
+        with_const!(W = index.bytes(), [4, 8], padded_colours::<W>(table, indices, out))
     } else {
         one_by_one(table, run, indices, index, out);
     }
@@ -56,6 +55,27 @@ fn from_palette<S: Simd, const N: usize, const W: usize>(
             s.store_interleaved::<1, N>(Stores::Cached, bytes, out);
         });
     });
+}
+
+/// Moves each colour of three bytes as one word, whose last byte the next colour overwrites.
+#[inline(never)]
+fn padded_colours<const W: usize>(table: &[u8], indices: &[u8], out: &mut Out) {
+    const GROUP: usize = 8;
+    let mut words = [[0; RGB + 1]; PALETTE];
+    for (word, colour) in words.iter_mut().zip(table.as_chunks::<RGB>().0) {
+        word[..RGB].copy_from_slice(colour);
+    }
+    // The last index has no next one, so it is left out of the groups.
+    let (groups, _) = indices[..indices.len() - W].as_chunks::<W>().0.as_chunks::<GROUP>();
+    for (at, group) in (0..).step_by(GROUP * RGB).zip(groups) {
+        let out = &mut out[at..][..GROUP * RGB + 1];
+        for i in 0..GROUP {
+            let word = &words[width::<W>().read(&group[i]) as usize % PALETTE];
+            out[i * RGB..][..RGB + 1].copy_from(word);
+        }
+    }
+    let done = groups.len() * GROUP;
+    one_by_one(table, RGB, &indices[done * W..], width::<W>(), &mut out[done * RGB..]);
 }
 
 /// A piece is a load and a store or two, which no gather instruction beats. So every instruction set

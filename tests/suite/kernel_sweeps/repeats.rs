@@ -39,6 +39,18 @@ fn every_length_of_a_repeated_run() {
     }
 }
 
+/// Rows on each side of every number of vectors that is held in registers.
+#[test]
+fn every_length_of_a_row_with_its_own_count() {
+    let counts = TensorView::new(&[2, 0, 1, 5, 0, 3], &[6]).unwrap();
+    for len in (16..=272).step_by(16).flat_map(|len| [len, len + 1]) {
+        let x = DENSE.input(DType::U8, &[6, len], Noise::next);
+        assert_equivalent(&DENSE, DType::U8, &[11, len], |context, out| {
+            laneops::repeat_interleave_out(context, &x.view(), &counts, Some(0), None, out)
+        });
+    }
+}
+
 /// The mean count picks the stores, from part of a vector to a streamed fill.
 #[test]
 fn every_mean_count() {

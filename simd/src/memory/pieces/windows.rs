@@ -80,9 +80,9 @@ pub(crate) struct Along<P> {
     mask: u64,
 }
 
-impl<'a> Reads<'a, (&[Masked], Strided)> {
+impl<'a, O: Offsets> Reads<'a, (&[Masked], O)> {
     #[inline(always)]
-    pub(crate) fn entry(self, index: usize) -> Along<Reads<'a, Strided>> {
+    pub(crate) fn entry(self, index: usize) -> Along<Reads<'a, O>> {
         Along { mask: self.offsets.0[index].mask, pieces: self.at(index) }
     }
 }
@@ -118,7 +118,21 @@ impl<const N: usize> Entries<'_, N> {
     }
 }
 
-impl<'a> Along<Reads<'a, Strided>> {
+impl<'a, O: Offsets> Along<Reads<'a, O>> {
+    #[inline(always)]
+    pub(crate) fn window(self, tile: O::Index) -> Window<'a> {
+        let Reads { position, offsets, len, .. } = self.pieces;
+        Window {
+            base: position,
+            offset: offsets.get(tile),
+            len,
+            mask: self.mask,
+            borrow: PhantomData,
+        }
+    }
+}
+
+impl Along<Reads<'_, Strided>> {
     /// Only some of the `tiles`, so that a loop over all that are left needs no check.
     #[inline(always)]
     pub(crate) fn part(self, tiles: &Range<usize>) -> Self {
@@ -138,18 +152,6 @@ impl<'a> Along<Reads<'a, Strided>> {
             "windows that are not adjacent"
         );
         Self { pieces: Reads { len: first.len + second.len, ..first }, ..self }
-    }
-
-    #[inline(always)]
-    pub(crate) fn window(self, tile: usize) -> Window<'a> {
-        let Reads { position, offsets, len, .. } = self.pieces;
-        Window {
-            base: position,
-            offset: offsets.get(tile),
-            len,
-            mask: self.mask,
-            borrow: PhantomData,
-        }
     }
 
     /// Where the entry would be in any tile, even one past the last. It is only good to prefetch.
