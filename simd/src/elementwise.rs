@@ -133,7 +133,8 @@ pub struct Planes<'a> {
     pub channels: &'a [Channel],
     /// The bytes in a pixel.
     pub pixel: usize,
-    /// The pixels in a row, at least as many as a vector has bytes.
+    /// The pixels in a row, at least as many as a vector has bytes. To make pixels, as many as two
+    /// blocks have are enough.
     pub len: usize,
 }
 
@@ -154,7 +155,7 @@ pub struct PixelRow<'a> {
     pub planes: Option<&'a [isize]>,
     /// From one pixel to the next, in either direction. It is at most [`MAX_CHANNELS`] bytes.
     pub step: isize,
-    /// The pixels in the row, at least as many as a vector has bytes.
+    /// The pixels in the row, at least half as many as a vector has bytes.
     pub len: usize,
 }
 

@@ -273,8 +273,10 @@ impl MapPlan {
             tile[index] == len
         };
         // All loops of a row but the last must be whole. They come to less than a long row.
+        // The last takes just enough to make one, which leaves room for the staged operands' loops.
+        let enough = LONG_ROW.div_ceil(loops[..last].iter().map(len).product()).min(MAX_VECTOR);
         for index in 0..self.row_loops {
-            widen(index, if index + 1 < self.row_loops { usize::MAX } else { MAX_VECTOR }, most);
+            widen(index, if index < last { usize::MAX } else { enough }, most);
         }
         // A staged operand should use whole cache lines, if its own order allows.
         for &operand in &staged {

@@ -5,11 +5,11 @@
 //! iterations is a plane. An image that is also upscaled by 2 has 6 bytes to such a "pixel".
 
 use arrayvec::ArrayVec;
-use laneops_simd::{BLOCK, Float, MAX_CHANNELS, MAX_PLANES, MAX_VECTOR, Planes};
+use laneops_simd::{BLOCK, Float, MAX_CHANNELS, MAX_PLANES, Planes};
 
 use super::map::{Conditions, Loop, Loops, OPERANDS, OUT, len, step};
 
-/// A lookup makes its table at each call, which takes as long as converting a tenth of this many bytes.
+/// A lookup makes its table at each call, which fewer elements than this do not repay.
 const FEWEST_TO_REPAY_A_TABLE: usize = 8 << 10;
 
 /// Where each channel starts in every operand, in the order that its kernel takes them.
@@ -40,10 +40,11 @@ pub(super) fn find(
     let (float, capabilities) = (conditions.pixel_float?, conditions.capabilities);
     let (bytes, floats) = bytes_and_floats(conditions.sizes);
     let size = conditions.sizes[floats] as isize;
+    let shortest = usize::from(capabilities.vector_bytes).min(2 * BLOCK);
     let (row, is_planar) = match loops {
         [first, ..] if step(first, floats) != size => return None,
-        [row, ..] if len(row) >= MAX_VECTOR => (row, true),
-        [first, row, ..] if len(row) >= MAX_VECTOR && step(row, floats) == size * first[0] => {
+        [row, ..] if len(row) >= shortest => (row, true),
+        [first, row, ..] if len(row) >= shortest && step(row, floats) == size * first[0] => {
             (row, false)
         }
         _ => return None,
@@ -77,7 +78,8 @@ pub(super) fn find(
     // With masks come permutes, which take pixels apart cheaply and look 16-bit floats up whole.
     // Without them, strips still stream, which pays where memory binds.
     let prefers_strips = capabilities.masks || conditions.streams && float == Float::F32;
-    if prefers_strips && is_planar && !is_mirrored && holds_pixels {
+    let fills_vector = len(row) >= capabilities.vector_bytes.into();
+    if prefers_strips && fills_vector && is_planar && !is_mirrored && holds_pixels {
         return Some((PixelKernel::Strips, channels, rest));
     }
     let group = usize::from(capabilities.vector_bytes) / 2;

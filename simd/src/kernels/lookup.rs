@@ -196,7 +196,7 @@ fn gather_by<S: Simd, const N: usize>(
                     let built: [_; N] = vectors!(s, |row| {
                         let window = |i: usize| source.entry(first + i).window(first_row + row);
                         if S::PERMUTES {
-                            s.prefetch(window(0).masked().0, s.lead(PREFETCH_BYTES));
+                            s.prefetch(window(0).address(), s.lead(PREFETCH_BYTES));
                         }
                         s.permute(s.load_windows(window), picks)
                     });

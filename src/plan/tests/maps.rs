@@ -75,6 +75,13 @@ fn tiles_that_stage_the_same_bytes_share_a_kernel_call() {
 }
 
 #[test]
+fn a_row_of_two_loops_leaves_room_for_whole_lines_of_a_staged_operand() {
+    let loops = [[48, 4, 0, 0, 12], [48, 192, 0, 0, 2304], [12, 9216, 0, 0, 1]];
+    let plan = MapPlan::new(&loops, map::Conditions { sizes: [4, 4, 4, 1], ..PLAIN_MAP });
+    assert_eq!((plan.row_loops, &plan.tile[..3]), (2, &[48, 24, 12][..]));
+}
+
+#[test]
 fn a_map_of_few_short_rows_takes_the_next_loop_inside() {
     let order = |row: isize, heads: isize| {
         let (wide, tall) = (12 * row * heads, 197 * 4 * row);

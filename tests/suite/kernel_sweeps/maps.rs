@@ -16,7 +16,9 @@ fn every_kind_of_pixel() {
     let (mut arrangement, means) = (arrangements(), [0.4, 0.0, -3.0, f64::INFINITY]);
     let stds = [0.2, -1.0, 1e-300, 7.0];
     for float in FLOATS {
-        for (count, width) in (1..=4).flat_map(|count| [64, 99, 576, 601].map(|len| (count, len))) {
+        for (count, width) in
+            (1..=4).flat_map(|count| [17, 32, 49, 64, 99, 576, 601].map(|len| (count, len)))
+        {
             let image = DENSE.input(DType::U8, &[2, 2, width, count], Noise::next);
             let backwards = Vec::from_iter((0..count.min(3)).rev());
             for channels in [None, Some(&backwards[..]), Some(&[count - 1, 0][..])] {
@@ -54,7 +56,8 @@ fn every_kind_of_pixel() {
 fn every_view_of_some_channels_of_pixels() {
     let (mean, std) = ([0.4, 0.0, -3.0, 0.9], [0.2, -1.0, 5.0, 7.0]);
     let held = (1..=4).flat_map(|stored| (1..=stored).map(move |count| (stored, count)));
-    for ((stored, count), width) in held.flat_map(|held| [64, 77, 1400].map(|len| (held, len))) {
+    for ((stored, count), width) in held.flat_map(|held| [17, 32, 77, 1400].map(|len| (held, len)))
+    {
         let settings = ToTensor { mean: &mean[..count], std: &std[..count], ..ToTensor::default() };
         let [before, after] = Arrangement::GUARDED;
         for (layout, channels) in [(before, stored - count..stored), (after, 0..count)] {

@@ -10,7 +10,7 @@ use crate::memory::UpTo;
 use crate::vector::{Bits, Simd, counting_words, vectorize, vectors};
 use crate::{BLOCK, Halving, MAX_VECTOR, Number, Place, Windows};
 
-/// The most blocks in [`Loaded`] vectors. Those with masks have other kernels.
+/// The most blocks in [`Loaded`] vectors. Wider ones have masks, and another kernel.
 const EDGE_BLOCKS: usize = 8;
 
 /// Two vectors for each of two starts.
@@ -59,6 +59,7 @@ fn rows<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool, const 
         .map(|spare| candidates(&windows, 0, UpTo { last: spare, step: W }, span * W));
 
     let start = Contest::<S, W, FLOATS, INDICES>::new(s, number);
+    // Unzipping mixes the blocks of two vectors. This tells which column each lane then holds.
     let counting = s.load(&const { counting_words() });
     let [evens, _] = s.unzip(4, counting, s.add32(counting, s.splat32(lanes as u32)));
     let (least, most) = (s.splat(0), s.splat32(len as u32 - 1));
@@ -89,12 +90,8 @@ fn rows<S: Simd, const W: usize, const FLOATS: bool, const INDICES: bool, const 
                     if INDICES && let Some(indices) = &mut windows.indices {
                         let out = indices.bytes(2 * at, 2 * S::BYTES);
                         prefetch_output(s, out);
-                        store_indices::<S, W>(
-                            s,
-                            s.order_packed(contest.winners),
-                            index as u32,
-                            out,
-                        );
+                        let winners = s.order_packed(contest.winners);
+                        store_indices::<S, W>(s, winners, index as u32, out);
                     }
                 }};
             }

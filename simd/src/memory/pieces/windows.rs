@@ -40,10 +40,16 @@ impl<'a> Window<'a> {
         (self.base, self.offset)
     }
 
+    /// Where it starts, which is only good to prefetch.
+    #[inline(always)]
+    pub(crate) fn address(self) -> *const u8 {
+        self.base.wrapping_offset(self.offset)
+    }
+
     /// An address, and the mask of the bytes from it that may be read.
     #[inline(always)]
     pub(crate) fn masked(self) -> (*const u8, u64) {
-        (self.base.wrapping_offset(self.offset), self.mask)
+        (self.address(), self.mask)
     }
 }
 

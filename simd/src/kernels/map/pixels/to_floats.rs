@@ -53,13 +53,14 @@ fn rows<S: Simd, const N: usize>(
         transfer.nest.source.wrapping_add_signed(row.step.min(0) * (group as isize - 1));
     let (starts, _) = Strided { len: row.len, step: row.step }.in_groups(group);
     let reads = ((table.windows, starts), table.window_len);
+    // Each pair of vectors goes to its plane, or else after the pair before it.
     let (pairs, step) = match planes {
         Some(planes) => (planes, size),
         None => (core::array::from_fn(|pair| (pair * group * size) as isize), N * size),
     };
     let writes = ((UpTo { last: row.len - group, step }, pairs), group * size);
-    // A last group that is moved back would stream some bytes twice. Planes that take turns so
-    // often stream at half the speed of ordinary stores.
+    // A last group that is moved back would stream some bytes twice. Planes are written in such
+    // small turns that streaming them would take twice as long.
     let streams = const { S::STREAMS }
         && planes.is_none()
         && row.len.is_multiple_of(group)
@@ -70,8 +71,8 @@ fn rows<S: Simd, const N: usize>(
         macro_rules! convert {
             ($stores:expr) => {
                 for first in (0..row.len.div_ceil(group)).map(|index| index * group) {
-                    let next = source.at(0).window(first, 0).masked().0;
-                    prefetch_by(s, jump, next, group * MAX_CHANNELS);
+                    let pixels = source.at(0).window(first, table.wanted).address();
+                    prefetch_by(s, jump, pixels, group * MAX_CHANNELS);
                     lookup.convert(s, source, first, $stores, target.at(first));
                 }
             };
@@ -139,9 +140,9 @@ struct Table {
 impl Table {
     #[inline(never)]
     fn new(order: Order, &PixelRow { float, channels, step, .. }: &PixelRow<'_>) -> Self {
-        let pixel = 1 + channels.iter().map(|channel| channel.place).max().unwrap_or(0);
+        let reach = 1 + channels.iter().map(|channel| channel.place).max().unwrap_or(0);
         let (group, per_window) = (order.group(), order.window / LANE);
-        let span = |pixels: usize| (pixels - 1) * step.unsigned_abs() + pixel;
+        let span = |pixels: usize| (pixels - 1) * step.unsigned_abs() + reach;
         let offset =
             |pixel: usize| if step < 0 { group - 1 - pixel } else { pixel } * step.unsigned_abs();
         // Without masks a window is a whole block, so the highest is moved back into the group.

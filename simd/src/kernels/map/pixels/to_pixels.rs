@@ -10,7 +10,7 @@ use crate::kernels::prefetch::{PREFETCH_BYTES, prefetch_by, prefetch_output};
 use crate::memory::{Reads, Strided, UpTo};
 use crate::vector::integers::Lanes;
 use crate::vector::{Simd, each_position, table, vectorize, vectors};
-use crate::{CACHE_LINE, Channel, Float, MAX_PLANES, Number, Out, Planes};
+use crate::{BLOCK, CACHE_LINE, Channel, Float, MAX_PLANES, Number, Out, Planes};
 use crate::{Scratch, Source, Stores, Transfer};
 
 /// With more planes, those a power of two apart could evict each other's half-read cache lines.
@@ -18,6 +18,9 @@ const MOST_PLANES_AT_ONCE: usize = 6;
 
 pub(crate) fn to_pixels<S: Simd>(s: S, transfer: Transfer<'_>, planes: Planes<'_>) {
     assert!(planes.channels.iter().map(|channel| channel.place).eq(0..planes.pixel));
+    if const { S::BLOCKS > 2 } && planes.len < S::BYTES {
+        return to_pixels(s.narrow(), transfer, planes);
+    }
     macro_rules! by_pixel {
         ($($unit:literal x $units:literal),+) => {
             match planes.pixel {
@@ -57,7 +60,7 @@ fn rows<S: Simd, const U: usize, const N: usize>(
                 ($adds:literal) => {
                     for first in (0..len.div_ceil(S::BYTES)).map(|group| group * S::BYTES) {
                         let (planes, out) = (source.at(first), target.get(first));
-                        each_part!(part in U, {
+                        unrolled!(part in U, {
                             let units = vectors!(s, |i| rows[i].units(s, planes, part, $adds));
                             store::<S, U, N>(s, stores, units, &mut out[part * N * S::BYTES..]);
                         });
@@ -79,7 +82,7 @@ fn rows<S: Simd, const U: usize, const N: usize>(
                     ($adds:literal) => {
                         for at in (0..groups).map(|group| group * S::BYTES) {
                             let (planes, out) = (source.at(first + at), &mut out[U * at..]);
-                            each_part!(part in U, {
+                            unrolled!(part in U, {
                                 s.store(row.units(s, planes, part, $adds), &mut out[part * S::BYTES..]);
                             });
                         }
@@ -102,14 +105,14 @@ fn rows<S: Simd, const U: usize, const N: usize>(
 }
 
 /// Spells out a loop of up to four turns, which is too large for the compiler to unroll.
-macro_rules! each_part {
-    ($part:ident in $count:expr, $body:block) => { each_part!($part in $count, $body, 0 1 2 3) };
+macro_rules! unrolled {
+    ($part:ident in $count:expr, $body:block) => { unrolled!($part in $count, $body, 0 1 2 3) };
     ($part:ident in $count:expr, $body:block, $($turn:literal)+) => {$(
         let $part: usize = $turn;
         if $part < $count $body
     )+};
 }
-use each_part;
+use unrolled;
 
 /// Converts `U` adjacent planes.
 #[derive(Clone, Copy)]
@@ -134,6 +137,7 @@ impl<S: Simd, const U: usize> Narrowing<S, U> {
         let planes = planes.part(self.first_plane, U);
         // The longer lead helps Zen 5, and costs Zen 3 a tenth.
         let ahead = s.lead(if S::BYTES == CACHE_LINE { FAR_AHEAD } else { PREFETCH_BYTES });
+        // A group has as many parts as planes, so each part prefetches for one.
         let fetched = planes.get(part);
         prefetch_by(s, Some(ahead), fetched.as_ptr(), fetched.len());
         let floats = vectors!(s, |i| {
@@ -150,7 +154,7 @@ impl<S: Simd, const U: usize> Narrowing<S, U> {
         // Each block now has four bytes of each plane in turn.
         let packed = s.pack_floats(false, Lanes::ToRound, floats);
         let picks =
-            const { table!(|byte| byte % 16 / (4 * U) * 4 * U + byte % U * 4 + byte / U % 4) };
+            const { table!(|byte| byte % BLOCK / (4 * U) * 4 * U + byte % U * 4 + byte / U % 4) };
         let units = if U == 1 { packed } else { s.shuffle(packed, s.load(&picks)) };
         if U == 4 { units } else { s.zip_blocks(4 * U, units) }
     }
