@@ -2,9 +2,9 @@
 //!
 //! A few channels go from memory to memory through registers alone. With many planes, and with the
 //! widest vectors, a row goes in *strips* of a few hundred pixels instead. Each plane's bytes of a
-//! strip lie side by side on the stack, between the shuffles and the arithmetic. A strip is so short
-//! that the CPU overlaps those two with each other and with the wait for memory, yet it reads or
-//! writes several cache lines of a plane in a row, which the hardware's prefetchers need.
+//! strip lie side by side on the stack, between the shuffles and the arithmetic. A strip is so
+//! short that the CPU overlaps those two with each other and with the wait for memory, yet it reads
+//! or writes several cache lines of a plane in a row, which the hardware's prefetchers need.
 
 mod to_floats;
 mod to_pixels;

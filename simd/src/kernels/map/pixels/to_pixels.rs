@@ -83,7 +83,8 @@ fn rows<S: Simd, const U: usize, const N: usize>(
                         for at in (0..groups).map(|group| group * S::BYTES) {
                             let (planes, out) = (source.at(first + at), &mut out[U * at..]);
                             unrolled!(part in U, {
-                                s.store(row.units(s, planes, part, $adds), &mut out[part * S::BYTES..]);
+                                let units = row.units(s, planes, part, $adds);
+                                s.store(units, &mut out[part * S::BYTES..]);
                             });
                         }
                     };
