@@ -273,8 +273,10 @@ impl MapPlan {
             tile[index] == len
         };
         // All loops of a row but the last must be whole. They come to less than a long row.
-        // The last takes just enough to make one, which leaves room for the staged operands' loops.
-        let enough = LONG_ROW.div_ceil(loops[..last].iter().map(len).product()).min(MAX_VECTOR);
+        // If a staged operand varies along the last, that takes just enough to make one, and leaves
+        // room for the operand's own loops. Otherwise a longer row shares more of what is staged.
+        let before = if varying > 0 { loops[..last].iter().map(len).product() } else { 1 };
+        let enough = LONG_ROW.div_ceil(before).min(MAX_VECTOR);
         for index in 0..self.row_loops {
             widen(index, if index < last { usize::MAX } else { enough }, most);
         }
