@@ -210,7 +210,7 @@ impl MapPlan {
 
     pub(crate) fn name(&self) -> &'static str {
         match self.access.contains(&Access::Staged) {
-            _ if self.pixel_kernel == PixelKernel::Strips => "pixels",
+            _ if self.pixel_kernel == PixelKernel::Shuffles => "pixels",
             _ if self.pixel_kernel != PixelKernel::None => "pixel lookup",
             true => "staged map",
             false if self.row_loops == 0 && !self.loops.is_empty() => "sparse cast",

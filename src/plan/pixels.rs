@@ -19,8 +19,8 @@ pub(crate) type ChannelStarts = ArrayVec<[isize; OPERANDS], MAX_PLANES>;
 #[repr(u8)]
 pub(crate) enum PixelKernel {
     None,
-    /// Between whole pixels and planes, in either direction, through a strip of bytes.
-    Strips,
+    /// Between whole pixels and planes, in either direction.
+    Shuffles,
     /// From any pixels to planes, with no step between.
     PlanarLookup,
     /// Likewise to pixels of floats.
@@ -57,7 +57,7 @@ pub(super) fn find(
     let (spanned, fills_pixels) = (1 + places.clone().max()?, places.eq(0..pixel));
     if bytes == OUT {
         let fits = is_planar && !is_mirrored && fills_pixels && Planes::PIXELS.contains(&pixel);
-        return fits.then_some((PixelKernel::Strips, channels, rest));
+        return fits.then_some((PixelKernel::Shuffles, channels, rest));
     }
     // Channels-last floats take all their channels from the first loop.
     let has_one_pixel_of_floats = || rest[0] == *row && channels.len() == len(&loops[0]);
@@ -80,7 +80,7 @@ pub(super) fn find(
     let prefers_strips = capabilities.masks || conditions.streams && float == Float::F32;
     let fills_vector = len(row) >= capabilities.vector_bytes.into();
     if prefers_strips && fills_vector && is_planar && !is_mirrored && holds_pixels {
-        return Some((PixelKernel::Strips, channels, rest));
+        return Some((PixelKernel::Shuffles, channels, rest));
     }
     let group = usize::from(capabilities.vector_bytes) / 2;
     if !(holds_pixels || capabilities.loads_gaps) || (group - 1) * pixel + spanned < BLOCK {

@@ -41,7 +41,7 @@ pub(crate) fn whole<S: Simd, const W: usize, const N: usize>(
         let high = rotation.interleave(s, [a[1], b[1], c[1]]);
         vectors!(s, |i| if i < 3 { low[i % 3] } else { high[i % 3] })
     } else {
-        const { Rotation::new(W, if N == 9 { 3 } else { N }, S::WINDOW) }.interleave(s, rows)
+        const { Rotation::new(W, N, S::WINDOW) }.interleave(s, rows)
     };
     if const { S::PERMUTES } { spans } else { s.interleave_blocks(spans) }
 }
@@ -215,7 +215,8 @@ impl Rotation {
         let (columns, empty) = (span / width, [[0; MAX_VECTOR]; MAX_WAYS]);
         let mut tables = Self { columns, spread: empty, gather: empty, moving: [[0; _]; 3] };
         let mut entry = 0;
-        while entry < MAX_VECTOR * ways {
+        // The compiler asks for tables even where a kernel takes more rows in another way.
+        while ways <= MAX_WAYS && entry < MAX_VECTOR * ways {
             let (row, place) = (entry / MAX_VECTOR, entry % MAX_VECTOR);
             let byte = place % span;
             let moved = (byte / width * ways + row) % columns * width + byte % width;

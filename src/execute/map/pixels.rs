@@ -60,7 +60,7 @@ pub(super) fn run(
     let float = float_of(job.operation).expect("the plan has a kernel for pixels");
     let (offsets, channels) = (&offsets[..], &channels[..]);
     let (len, step) = (len(&plan.loops[0]), step(&plan.loops[0], bytes));
-    if plan.pixel_kernel != PixelKernel::Strips {
+    if plan.pixel_kernel != PixelKernel::Shuffles {
         let row = PixelRow { float, channels, planes: is_planar.then_some(offsets), step, len };
         return engine.kernels.pixels_to_floats(transfer, row);
     }

@@ -45,7 +45,7 @@ fn images_of_bytes_take_the_kernels_for_pixels() {
 
 #[test]
 fn bytes_are_looked_up_unless_strips_or_a_plain_map_are_as_quick() {
-    use PixelKernel::{ChannelsLastLookup, None, PlanarLookup, Strips};
+    use PixelKernel::{ChannelsLastLookup, None, PlanarLookup, Shuffles};
     let kernels = |float: Float, streams, loops: &[map::Loop]| {
         let (sizes, pixel_float) = ([1, 4, 4, Number::Float(float).width().bytes()], Some(float));
         [AVX2, AVX512].map(|capabilities| {
@@ -55,9 +55,9 @@ fn bytes_are_looked_up_unless_strips_or_a_plain_map_are_as_quick() {
         })
     };
     let planar = |pixel, size| [[9000, pixel, 0, 0, size], [3, 1, 4, 4, 9000 * size]];
-    assert_eq!(kernels(Float::F32, false, &planar(3, 4)), [PlanarLookup, Strips]);
-    assert_eq!(kernels(Float::F32, true, &planar(3, 4)), [Strips; 2]);
-    assert_eq!(kernels(Float::F16, true, &planar(3, 2)), [PlanarLookup, Strips]);
+    assert_eq!(kernels(Float::F32, false, &planar(3, 4)), [PlanarLookup, Shuffles]);
+    assert_eq!(kernels(Float::F32, true, &planar(3, 4)), [Shuffles; 2]);
+    assert_eq!(kernels(Float::F16, true, &planar(3, 2)), [PlanarLookup, Shuffles]);
     assert_eq!(kernels(Float::F32, true, &planar(-3, 4)), [PlanarLookup; 2], "mirrored");
     assert_eq!(kernels(Float::F32, true, &planar(4, 4)), [PlanarLookup; 2], "with gaps");
     let last = |len, channel, size| [[3, channel, 4, 4, size], [len, 3, 0, 0, 3 * size]];

@@ -131,9 +131,8 @@ pub(super) fn load<S: Simd>(
         }};
     }
     let integers: [_; 4] = match from {
-        Number::Float(Float::F16) => return each!(2, |bytes| s.load_f16(bytes)),
-        Number::Float(Float::Bf16) => return each!(2, |bytes| s.load_bf16(bytes)),
-        Number::Float(_) => return each!(4, |bytes| s.load_cold(bytes)),
+        Number::F16 | Number::BF16 => return each!(2, |bytes| load_floats(s, from, bytes)),
+        Number::Float(_) => return each!(4, |bytes| load_floats(s, from, bytes)),
         Number::Bool => {
             each!(1, |bytes| s.min_i32(s.load_widened(1, 4, false, bytes), s.splat32(1)))
         }
@@ -144,6 +143,16 @@ pub(super) fn load<S: Simd>(
         _ => each!(4, |bytes| s.load(bytes)),
     };
     if as_floats { vectors!(s, |i| s.i32_to_f32(integers[i])) } else { integers }
+}
+
+/// Loads as many floats as make one vector of `f32`s.
+#[inline(always)]
+pub(super) fn load_floats<S: Simd>(s: S, from: Number, bytes: &[u8]) -> S::Vector {
+    match from {
+        Number::F16 => s.load_f16(bytes),
+        Number::BF16 => s.load_bf16(bytes),
+        _ => s.load_cold(bytes),
+    }
 }
 
 /// NaNs are rare, and looking for one costs less than replacing it.

@@ -5,11 +5,11 @@
 //! upscaled by 2, the planes `r g b R G B` become three rows of units `rg`, `bR` and `GB`.
 
 use super::{STRIP, stores_for, strips, with_float};
-use crate::kernels::map::singles::FAR_AHEAD;
+use crate::kernels::map::singles::{FAR_AHEAD, load_floats};
 use crate::kernels::prefetch::{PREFETCH_BYTES, prefetch_by, prefetch_output};
 use crate::memory::{Reads, Strided, UpTo};
 use crate::vector::integers::Lanes;
-use crate::vector::{Simd, each_position, table, vectorize, vectors};
+use crate::vector::{Simd, each_position, table, vectorize, vectors, with_const};
 use crate::{BLOCK, CACHE_LINE, Channel, Float, MAX_PLANES, Number, Out, Planes};
 use crate::{Scratch, Source, Stores, Transfer};
 
@@ -21,17 +21,19 @@ pub(crate) fn to_pixels<S: Simd>(s: S, transfer: Transfer<'_>, planes: Planes<'_
     if const { S::BLOCKS > 2 } && planes.len < S::BYTES {
         return to_pixels(s.narrow(), transfer, planes);
     }
-    macro_rules! by_pixel {
-        ($($unit:literal x $units:literal),+) => {
-            match planes.pixel {
-                $(pixel if pixel == $unit * $units => with_float!(planes.float, {
-                    vectorize!(s, rows::<S, $unit, $units>(s, FLOAT, transfer, planes))
-                }),)+
-                other => panic!("no kernel for pixels of {other} bytes"),
-            }
-        };
-    }
-    by_pixel!(2 x 1, 1 x 3, 4 x 1, 2 x 3, 4 x 2, 1 x 9, 4 x 3, 4 x 4);
+    let index = Planes::PIXELS.iter().position(|&pixel| pixel == planes.pixel);
+    with_const!(
+        INDEX = index.expect("there is a kernel for the size"),
+        [0, 1, 2, 3, 4, 5, 6, 7],
+        {
+            const PIXEL: usize = Planes::PIXELS[INDEX];
+            // The most planes, of one, two or four, that divide a pixel.
+            const UNIT: usize = 1 << (PIXEL | 4).trailing_zeros();
+            with_float!(planes.float, {
+                vectorize!(s, rows::<S, UNIT, { PIXEL / UNIT }>(s, FLOAT, transfer, planes))
+            })
+        }
+    );
 }
 
 /// A pixel has `N` units of `U` bytes.
@@ -143,12 +145,7 @@ impl<S: Simd, const U: usize> Narrowing<S, U> {
         prefetch_by(s, Some(ahead), fetched.as_ptr(), fetched.len());
         let floats = vectors!(s, |i| {
             let (plane, quarter) = (planes.get(i % U), (4 * part + i) / U);
-            let bytes = &plane[quarter * plane.len() / 4..];
-            let x = match self.from {
-                Number::F16 => s.load_f16(bytes),
-                Number::BF16 => s.load_bf16(bytes),
-                _ => s.load_cold(bytes),
-            };
+            let x = load_floats(s, self.from, &plane[quarter * plane.len() / 4..]);
             let y = s.mul_f32(x, self.scales[i % U]);
             if adds { s.add_f32(y, self.biases[i % U]) } else { y }
         });
