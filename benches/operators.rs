@@ -21,7 +21,7 @@ fn main() -> anyhow::Result<()> {
         let mut limit = Limit::new(&prepared);
         let mut group = criterion.benchmark_group(&case.name);
         group.throughput(Throughput::Bytes(prepared.bytes() as u64));
-        for (way, name) in limit.ways().iter().enumerate() {
+        for (way, name) in limit.ways() {
             group.bench_function(format!("limit: {name}"), |bencher| {
                 bencher.iter(|| limit.run(way))
             });

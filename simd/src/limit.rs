@@ -17,6 +17,8 @@ pub enum Way {
     Vectors,
     /// Likewise, with stores that bypass the cache where there are any.
     Streaming,
+    /// Likewise in three places by turns, which keeps more reads of main memory under way.
+    Strands,
 }
 
 /// A cache line.
@@ -71,16 +73,16 @@ pub fn sweep(way: Way, source: &[Line], target: &mut [Line]) {
 fn sweep_by(way: Way, source: &[Line], target: &mut [Line], stream: impl Fn(&mut Line, Line)) {
     // The compiler would turn a loop that only copies or fills into a call of the library.
     let (zero, mut union) = (black_box(0u64), 0);
-    if source.len() == target.len() {
+    if way == Way::Strands {
+        return in_strands(source, target, stream);
+    } else if source.len() == target.len() {
         return match way {
             Way::Library => target.copy_from_slice(source),
             Way::Vectors => cast_slice_mut(target)
                 .iter_mut()
                 .zip(cast_slice(source))
                 .for_each(|(out, word): (&mut u64, &u64)| *out = word ^ zero),
-            Way::Streaming => {
-                target.iter_mut().zip(source).for_each(|(out, line)| stream(out, *line))
-            }
+            _ => target.iter_mut().zip(source).for_each(|(out, line)| stream(out, *line)),
         };
     }
     let turns = source.len().min(target.len()).div_ceil(32).max(1);
@@ -94,7 +96,25 @@ fn sweep_by(way: Way, source: &[Line], target: &mut [Line], stream: impl Fn(&mut
         match way {
             Way::Library => cast_slice_mut(lines).fill(u8::MAX),
             Way::Vectors => cast_slice_mut(lines).fill(zero + 1),
-            Way::Streaming => lines.iter_mut().for_each(|out| stream(out, Line([zero; 8]))),
+            _ => lines.iter_mut().for_each(|out| stream(out, Line([zero; 8]))),
+        }
+    }
+    black_box(union);
+}
+
+/// Each turn reads up to 16 lines, and fills its share of the target with their union.
+#[inline(always)]
+fn in_strands(source: &[Line], target: &mut [Line], stream: impl Fn(&mut Line, Line)) {
+    let rounds = source.len().div_ceil(3 * 16) | 1;
+    let [read, written] = [source.len(), target.len()].map(|len| len.div_ceil(3 * rounds));
+    let mut union = [0; 8];
+    for round in 0..rounds {
+        for turn in [round, round + rounds, round + 2 * rounds] {
+            for line in source.iter().skip(turn * read).take(read) {
+                union = core::array::from_fn(|i| union[i] | line.0[i]);
+            }
+            let lines = target.iter_mut().skip(turn * written).take(written);
+            lines.for_each(|out| stream(out, Line(union)));
         }
     }
     black_box(union);

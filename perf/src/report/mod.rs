@@ -118,13 +118,13 @@ fn measure(base: &Context, case: &Case) -> Result<CaseReport> {
             match contexts.get(contestant) {
                 Some(context) => prepared.run(context),
                 None => {
-                    limit.run(contestant - ours);
+                    limit.run(ways[contestant - ours].0);
                     Ok(())
                 }
             }
         })?;
     let limits = samples.split_off(ours).into_iter().map(|samples| samples.median());
-    let (limit_ns, limit_way) =
+    let (limit_ns, (_, limit_way)) =
         limits.zip(ways).min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a way");
     // The reference is bound by arithmetic, and a few calls of it take as long as all the rest.
     let reference = base.clone().with_backend(Backend::Scalar)?.serial();
