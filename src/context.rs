@@ -327,6 +327,7 @@ impl Context {
             trace: self.trace.as_deref(),
             team_size: 1,
             computes: false,
+            is_cold: false,
         })
     }
 }

@@ -80,7 +80,7 @@ pub trait Kernels: Sync {
     fn copy_runs(&self, transfer: Transfer<'_>, run: usize);
 
     /// At every `step` bytes of `out`, writes the next run of each of the `pieces` in turn.
-    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize);
+    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize, stores: Stores);
 
     /// At each position, copies the `run` bytes at each of the `offsets` in the source to places
     /// that are `step` apart in the target.

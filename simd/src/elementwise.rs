@@ -114,6 +114,8 @@ pub struct Map<'a> {
     pub len: usize,
     /// How to write.
     pub stores: Stores,
+    /// Whether the call is too large for any cache. Kernels take this as a hint.
+    pub is_cold: bool,
 }
 
 /// The most rows that one round of shuffles makes pixels of, or takes them apart into.

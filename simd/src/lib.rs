@@ -27,6 +27,7 @@ mod nest;
 mod number;
 mod pooling;
 mod predicate;
+mod strands;
 mod vector;
 
 pub use arch::*;

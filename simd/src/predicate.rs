@@ -38,12 +38,14 @@ pub struct Rows<'a> {
     pub stride: usize,
     /// The number of rows; not zero.
     pub count: usize,
+    /// Whether the call is too large for any cache. Kernels take this as a hint.
+    pub is_cold: bool,
 }
 
 impl<'a> Rows<'a> {
     /// `count` adjacent rows of `len` bytes, from the start of `bytes`.
     pub fn adjacent(bytes: &'a [u8], len: usize, count: usize) -> Self {
-        Self { source: Source::new(bytes), start: 0, len, stride: len, count }
+        Self { source: Source::new(bytes), start: 0, len, stride: len, count, is_cold: false }
     }
 
     #[inline(always)]

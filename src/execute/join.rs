@@ -70,6 +70,7 @@ impl Part<'_> {
         &mut self,
         pieces: impl Iterator<Item = (Input<'x>, Span)>,
         whole: Rows,
+        stores: Stores,
     ) -> Option<()> {
         let (layout, row_bytes) = (self.out.layout, whole.len * whole.size);
         (layout.origin == 0 && layout.is_dense()).then_some(())?;
@@ -78,9 +79,9 @@ impl Part<'_> {
             batch.push(self.runs(x, span, whole)?);
             let end = (span.to + span.len) * whole.size;
             if batch.is_full() || end == row_bytes {
-                self.engine.note("join", Stores::Cached, &whole);
+                self.engine.note("join", stores, &whole);
                 let out = self.out.target.bytes(start, layout.bytes() - start);
-                self.engine.kernels.join(&batch, out, row_bytes);
+                self.engine.kernels.join(&batch, out, row_bytes, stores);
                 batch.clear();
                 start = end;
             }
@@ -155,19 +156,17 @@ pub(crate) fn cat<'x>(
         pieces: count,
     });
     let stores = engine.stores(bytes, engine.profile.streaming_copy_bytes);
-    // The kernel that writes row by row does not stream.
-    let is_cached = stores == Stores::Cached;
     let is_serial = engine.threads.team(bytes, engine.profile.parallel_copy_bytes).is_none();
     let are_stacked = are_contiguous
         && rows.is_some_and(|rows| rows.are_stacked(layout.dtype.size(), engine.capabilities));
     let first = inputs.clone().next().map_or(0, |x| x.layout.sizes[dim]);
     let rows = rows.filter(|rows| {
-        rows.go_in_order(is_cached && is_serial)
-            || is_cached && rows.are_short_halves(first, engine.capabilities)
+        rows.go_in_order(stores == Stores::Cached && is_serial)
+            || rows.are_short_halves(first, engine.capabilities)
     });
     let in_order = |part: &mut Part<'_>| {
         (are_stacked.then(|| part.stack(inputs.clone(), dim, stores)).flatten())
-            .or_else(|| part.copy_row_by_row(pieces.clone(), rows?))
+            .or_else(|| part.copy_row_by_row(pieces.clone(), rows?, stores))
     };
     // An output that is written in order is cut only to share it between threads.
     let whole = &mut Part { engine, out: out.reborrow(), joined: 1 << dim, first: &[0; MAX_RANK] };

@@ -38,6 +38,8 @@ pub(crate) struct Engine<'a> {
     /// Whether slabs take float arithmetic, so that helpers must treat subnormals as the caller
     /// does.
     pub computes: bool,
+    /// Whether the call is too large for any cache.
+    pub is_cold: bool,
 }
 
 impl Engine<'_> {
@@ -45,6 +47,11 @@ impl Engine<'_> {
     pub(crate) fn for_piece(self, team: Option<Team<'_>>) -> Self {
         static SERIAL: Threads = Threads::SERIAL;
         Self { threads: &SERIAL, team_size: team.map_or(self.team_size, |team| team.size), ..self }
+    }
+
+    /// The engine for a call whose input and output have this many `bytes`, as a mean.
+    fn moving(self, bytes: usize) -> Self {
+        Self { is_cold: bytes >= self.profile.streaming_copy_bytes, ..self }
     }
 
     #[inline]

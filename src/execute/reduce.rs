@@ -72,7 +72,7 @@ pub(crate) fn reduce(
             let bytes = plan.kept.count() * plan.reduced.count() * size;
             let team = engine.threads.team(bytes, engine.profile.parallel_reduce_bytes);
             let step_bytes = team.map_or(STEP_BYTES, |team| team.piece(bytes).min(STEP_BYTES));
-            let (engine, mut kept) = (engine.for_piece(team), plan.kept.clone());
+            let (engine, mut kept) = (engine.for_piece(team).moving(bytes / 2), plan.kept.clone());
             kept.source = kept.source.wrapping_add(x.layout.origin);
             kept.target = kept.target.wrapping_add(out.layout.origin);
             engine.note(plan.name(), Stores::Cached, plan);
@@ -263,14 +263,15 @@ impl Reducer<'_> {
         sink: &mut Sink<'_>,
         folded: &mut [u8],
     ) {
-        let (kernels, geometry) = (self.engine.kernels, Geometry::new(self.plan.size, tile, step));
+        let Engine { kernels, is_cold, .. } = self.engine;
+        let geometry = Geometry::new(self.plan.size, tile, step);
         let (Geometry { row_bytes, across, down }, start) = (geometry, tile.source + step.source);
         if geometry.has_short_columns(self.plan.size, self.engine.capabilities) {
             let (mut results, mut to) = (sink.pass(self.miss), 0);
             let (len, stride, count) =
                 (across.len * row_bytes, down[0].source as usize, down[0].len);
             return Nest { source: start, ..tile.outer(1) }.for_each(|start, _| {
-                let rows = Rows { source, start, len, stride, count };
+                let rows = Rows { source, start, len, stride, count, is_cold };
                 kernels.find_in_columns(self.predicate, rows, results.tail(to));
                 to += across.len;
             });
@@ -286,6 +287,7 @@ impl Reducer<'_> {
                         len,
                         stride: down[0].source as usize,
                         count: down[0].len,
+                        is_cold,
                     };
                     kernels.fold_rows(self.predicate, rows, batch, &mut folded[to..]);
                     to += batch.len * len;
@@ -307,6 +309,7 @@ impl Reducer<'_> {
                     len: row_bytes,
                     stride: across.source as usize,
                     count: across.len,
+                    is_cold,
                 };
                 kernels.find_in_rows(self.predicate, rows, results.tail(to));
                 to += across.len;

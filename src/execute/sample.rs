@@ -178,7 +178,15 @@ fn as_singles<'a>(
     }
     let (inputs, len) = ([Operand::row(bytes); 3], bytes.len() / from.width().bytes());
     let target = Target::new(scratch);
-    let map = Map { inputs, target, start: 0, rows: Axis::ONCE, len, stores: Stores::Cached };
+    let map = Map {
+        inputs,
+        target,
+        start: 0,
+        rows: Axis::ONCE,
+        len,
+        stores: Stores::Cached,
+        is_cold: false,
+    };
     engine.kernels.map(&Elementwise::Cast { from, to: Number::F32 }, map);
     &scratch[..4 * len]
 }

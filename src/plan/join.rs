@@ -54,8 +54,8 @@ impl Rows {
     }
 
     /// Whether to finish each row before the next. That writes memory in order and needs no plan for
-    /// each piece, but its loop must look at the length of every run. It neither streams nor starts
-    /// threads, and an output that `is_small` needs neither.
+    /// each piece, but its loop must look at the length of every run. It streams only pieces of whole
+    /// cache lines and starts no threads, and an output that `is_small` needs neither.
     pub(crate) fn go_in_order(self, is_small: bool) -> bool {
         /// Looking at this many lengths costs less than finding a piece's plan.
         const FEW_ROWS: usize = 16;

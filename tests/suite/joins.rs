@@ -195,10 +195,10 @@ fn stacks_of_planes() {
     }
 }
 
-/// These go row by row, unless a piece is not evenly spaced runs.
+/// These go row by row, unless a piece is not evenly spaced runs. The first two kinds can stream.
 #[test]
 fn rows_of_a_few_long_pieces() {
-    let all_lens = [&[64, 64][..], &[1, 0, 300], &[33, 64, 7, 229, 40]];
+    let all_lens = [&[64, 64][..], &[16, 160, 48], &[1, 0, 300], &[33, 64, 7, 229, 40]];
     for (lens, layout) in all_lens.into_iter().flat_map(|n| Arrangement::GUARDED.map(|l| (n, l))) {
         let parts = parts(layout, DType::F16, (&[3, 20], lens, &[2]));
         for (dim, range) in [(0, 1..3), (1, 5..6), (1, 0..19), (3, 0..1)] {

@@ -76,8 +76,8 @@ impl<S: Simd> Kernels for S {
         runs::copy_runs(*self, transfer, run);
     }
 
-    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize) {
-        runs::join(*self, pieces, out, step);
+    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize, stores: Stores) {
+        runs::join(*self, pieces, out, step, stores);
     }
 
     fn gather(&self, transfer: Transfer<'_>, offsets: &[isize], step: isize, run: usize) {

@@ -3,6 +3,7 @@
 use super::prefetch::{Jump, LONG_RUN, PREFETCH_BYTES, past_gaps, prefetch_by};
 use super::{bytes_to_align, overlapping};
 use crate::memory::Strided;
+use crate::strands::{FEWEST_TURNS, Order, TURN};
 use crate::vector::{Simd, each_position, vectorize, with_const};
 use crate::{BLOCK, CACHE_LINE, JoinedRuns, LONG_HALF, Out, Stores, Target, Transfer};
 
@@ -95,8 +96,18 @@ fn copy_each<S: Simd, const GAPS: bool>(s: S, transfer: Transfer<'_>, run: usize
     with_body!(s, run, transfer.stores, transfer.streams_whole_lines(&[], run), each_run);
 }
 
-pub(super) fn join<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out, row_step: usize) {
-    if let [a, b] = *pieces
+pub(super) fn join<S: Simd>(
+    s: S,
+    pieces: &[JoinedRuns<'_>],
+    out: &mut Out,
+    row_step: usize,
+    stores: Stores,
+) {
+    let bounds =
+        || pieces.iter().fold(out.as_ptr().addr() | row_step, |bits, piece| bits | piece.len);
+    if S::STREAMS && stores == Stores::Streaming && bounds().is_multiple_of(CACHE_LINE) {
+        return stream_joined(s, pieces, out, row_step);
+    } else if let [a, b] = *pieces
         && a.len == b.len
         && (S::BYTES..LONG_HALF).contains(&a.len)
     {
@@ -113,6 +124,22 @@ pub(super) fn join<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out, row_
             }
             (row, at) = (row + 1, at + row_step);
         }
+    });
+}
+
+/// Joins pieces that are whole cache lines of `out`.
+fn stream_joined<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out, row_step: usize) {
+    vectorize!(s, {
+        // More pieces are as good as strands already.
+        for row in Order::new(out.len().div_ceil(row_step), pieces.len() <= 2) {
+            let mut at = row * row_step;
+            for &JoinedRuns { source, start, step, len } in pieces {
+                let bytes = source.bytes(start.wrapping_add_signed(row as isize * step), len);
+                stream_lines(s, bytes, &mut out[at..][..len], None);
+                at += len;
+            }
+        }
+        s.fence(Stores::Streaming);
     });
 }
 
@@ -244,14 +271,29 @@ pub(super) fn stream_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jump
     if head != 0 {
         copy_run(s, &bytes[..head], &mut out[..head]);
     }
-    for (out, line) in out[head..].chunks_exact(CACHE_LINE).zip(lines) {
-        prefetch_by(s, jumps.source, line.as_ptr(), CACHE_LINE);
+    let turns =
+        if bytes.len() >= FEWEST_TURNS * TURN { lines.len() * CACHE_LINE / TURN } else { 0 };
+    for at in Order::new(turns, true).map(|turn| head + turn * TURN) {
+        stream_lines(s, &bytes[at..][..TURN], &mut out[at..][..TURN], None);
+    }
+    stream_lines(
+        s,
+        &lines.as_flattened()[turns * TURN..],
+        &mut out[head + turns * TURN..],
+        jumps.source,
+    );
+    if !tail.is_empty() {
+        copy_run(s, tail, &mut out[bytes.len() - tail.len()..]);
+    }
+}
+
+#[inline(always)]
+fn stream_lines<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jump: Jump) {
+    for (out, line) in out.chunks_exact(CACHE_LINE).zip(bytes.as_chunks::<CACHE_LINE>().0) {
+        prefetch_by(s, jump, line.as_ptr(), CACHE_LINE);
         for at in (0..CACHE_LINE).step_by(S::BYTES) {
             s.stream([s.load(&line[at..])], &mut out[at..]);
         }
-    }
-    if !tail.is_empty() {
-        copy_run(s, tail, &mut out[bytes.len() - tail.len()..]);
     }
 }
 

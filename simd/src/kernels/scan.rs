@@ -7,6 +7,7 @@
 use super::predicates::Matches;
 use super::{bytes_to_align, covering, overlapping, prefetch, width};
 use crate::memory::Strided;
+use crate::strands::{FEWEST_TURNS, Order, TURN};
 use crate::vector::{Simd, picks, vectorize, vectors, with_const};
 use crate::{BLOCK, Results, Rows, SKIP};
 
@@ -163,7 +164,9 @@ pub(super) fn find_in_rows<S: Simd, M: Matches>(
         Rows { start: rows.start + done * len, count: rows.count - done, ..rows },
         results.tail(done),
     );
-    if len <= STEP * narrow && rows.count >= narrow {
+    if rows.is_cold && len >= FEWEST_TURNS * TURN {
+        find_in_cold_rows(s, predicate, rows, results);
+    } else if len <= STEP * narrow && rows.count >= narrow {
         find_in_short_rows(s.narrow(), predicate, rows, results);
     } else if len <= ALIGNED_FROM * S::BYTES && !rows.stride.is_multiple_of(S::BYTES) {
         // Every wider load would straddle two cache lines.
@@ -186,8 +189,9 @@ fn find_in_each<S: Simd, M: Matches>(s: S, predicate: M, rows: Rows<'_>, mut res
             };
         }
         if results.earlier().is_none() {
-            for (index, out) in (0..rows.count).zip(results.out().chunks_exact(1)) {
-                out.copy_from(result!(index));
+            let out = &mut results.out()[..rows.count];
+            for index in Order::new(rows.count, rows.len <= 2 * TURN) {
+                out[index..][..1].copy_from(result!(index));
             }
             return;
         }
@@ -197,6 +201,34 @@ fn find_in_each<S: Simd, M: Matches>(s: S, predicate: M, rows: Rows<'_>, mut res
             }
         }
     });
+}
+
+/// Reads each row in [strands](crate::strands).
+#[inline(never)]
+fn find_in_cold_rows<S: Simd, M: Matches>(
+    s: S,
+    predicate: M,
+    rows: Rows<'_>,
+    mut results: Results<'_>,
+) {
+    let miss = results.miss();
+    for index in 0..rows.count {
+        if results.earlier().is_some_and(|earlier| earlier[index] != miss) {
+            continue;
+        }
+        let (turns, rest) = rows.row(index).as_chunks::<TURN>();
+        let found = vectorize!(s, {
+            for turn in Order::new(turns.len(), true) {
+                for step in turns[turn].chunks_exact(STEP * S::BYTES) {
+                    if !s.is_zero(matches_in::<S, M, STEP>(s, predicate, step)) {
+                        return true;
+                    }
+                }
+            }
+            false
+        }) || find(s, predicate, rest);
+        results.out()[index..][..1].copy_from(&[miss ^ u8::from(found)]);
+    }
 }
 
 /// Takes at least a vector's worth of rows, of at most [`STEP`] vectors each.

@@ -47,11 +47,12 @@ pub(crate) fn map<'x>(
             broadcast: x.layout.numel < layout.numel,
         };
         let inputs = std::array::from_fn(|i| operand(inputs.get(i).unwrap_or(&inputs[0])));
-        let (target, len, stores) = (out.target, layout.numel, Stores::Cached);
+        let (target, len, stores, is_cold) = (out.target, layout.numel, Stores::Cached, false);
         engine.note("map", stores, &{ len });
-        return engine
-            .kernels
-            .map(&operation, Map { inputs, target, start: 0, rows: Axis::ONCE, len, stores });
+        return engine.kernels.map(
+            &operation,
+            Map { inputs, target, start: 0, rows: Axis::ONCE, len, stores, is_cold },
+        );
     }
     let mut job = Job {
         operation,
@@ -91,7 +92,7 @@ fn is_one_row(engine: Engine<'_>, inputs: &[Input<'_>], out: &Output<'_>) -> boo
     }
     let read = inputs.iter().map(|x| x.layout.bytes()).fold(0, usize::saturating_add);
     let bytes = read.midpoint(layout.bytes());
-    engine.stores(bytes, engine.profile.streaming_copy_bytes) == Stores::Cached
+    bytes < engine.profile.streaming_copy_bytes
         && engine.threads.team(bytes, engine.profile.parallel_copy_bytes).is_none()
 }
 
@@ -116,6 +117,7 @@ impl Job<'_> {
         } else {
             Stores::Cached
         };
+        let engine = engine.moving(bytes);
         match engine.threads.team(bytes, engine.profile.parallel_copy_bytes) {
             Some(team) => self.share(engine, team, target, stores),
             None => self.run_here(engine, target, stores),
@@ -251,9 +253,9 @@ impl Rows<'_> {
             step: step(inner, i),
             broadcast: plan.access[i] == Access::Broadcast,
         });
-        let (start, len) = (self.starts[OUT], self.len);
+        let (start, len, is_cold) = (self.starts[OUT], self.len, engine.is_cold);
         let rows = Axis { len: map::len(inner), source: 0, target: step(inner, OUT) };
-        engine.kernels.map(operation, Map { inputs, target, start, rows, len, stores });
+        engine.kernels.map(operation, Map { inputs, target, start, rows, len, stores, is_cold });
     }
 }
 

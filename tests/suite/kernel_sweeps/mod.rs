@@ -1,6 +1,7 @@
 //! Sizes on each side of every choice between loops, which chance alone might miss.
 
 mod gathers;
+mod long_rows;
 mod maps;
 mod reductions;
 mod repeats;

@@ -266,6 +266,7 @@ pub(super) fn fold_maxima(
                     rows: crate::Axis::ONCE,
                     len,
                     stores: crate::Stores::Cached,
+                    is_cold: false,
                 }
             }
             let (wins, old, tap) = (&mut [0; PIECE], &mut [0; PIECE][..candidates.len()], [tap; 8]);

@@ -57,7 +57,7 @@ impl<F: Fn(Issued) + Sync> Kernels for Hifi<F> {
         self.run(|m| moves::copy_runs(m, transfer, run));
     }
 
-    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize) {
+    fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize, _: Stores) {
         self.run(|m| moves::join(m, pieces, out, step));
     }
 

@@ -102,8 +102,15 @@ pub(crate) fn cast(
             let inputs =
                 [Operand::row(bytes), scale.from(row, 4 * first), bias.from(row, 4 * first)];
             let lanes = |from, to, inputs, target: Target<'_>| {
-                let map =
-                    Map { inputs, target, start: 0, rows: Axis::ONCE, len, stores: Stores::Cached };
+                let map = Map {
+                    inputs,
+                    target,
+                    start: 0,
+                    rows: Axis::ONCE,
+                    len,
+                    stores: Stores::Cached,
+                    is_cold: false,
+                };
                 caster.cast_lanes(from, to, scales, map);
             };
             if tries_i32 {

@@ -199,7 +199,7 @@ pub(super) fn logical<S: Simd, const W: usize>(s: S, number: Number, either: boo
 
 /// Selects where one condition picks a whole row, so that the other need not be read.
 pub(super) fn select_rows<S: Simd>(s: S, width: Width, map: Map<'_>) {
-    let Map { inputs: [condition, a, b], mut target, start, rows, len, stores } = map;
+    let Map { inputs: [condition, a, b], mut target, start, rows, len, stores, .. } = map;
     let (size, row_bytes) = (width.bytes(), len * width.bytes());
     let holds = |row: usize| condition.get(row, 1, 1)[0] != 0;
     vectorize!(s, {

@@ -8,17 +8,19 @@ mod doubles;
 mod integers;
 mod masks;
 pub(crate) mod order;
+mod parts;
 pub(super) mod pixels;
 mod plain;
 pub(crate) mod singles;
 pub(crate) mod sparse;
 
-use super::{streamed_parts, with_width};
+use super::with_width;
 use crate::memory::{Strided, UpTo};
-use crate::vector::{Simd, vectorize};
+use crate::strands::Order;
+use crate::vector::Simd;
 use crate::{
-    Axis, CACHE_LINE, Elementwise, Float, MAX_VECTOR, Map, Number, Operand, Out, Scratch, Source,
-    Stores, Target, Width,
+    Axis, Elementwise, Float, MAX_VECTOR, Map, Number, Operand, Out, Scratch, Source, Stores,
+    Target, Width,
 };
 
 /// The bytes in a group of the widest elements.
@@ -27,41 +29,12 @@ const MAX_GROUP_BYTES: usize = 8 * MAX_VECTOR;
 /// Shorter rows with ragged ends have too few whole cache lines to gain from streaming.
 const STREAMED_ROW: usize = 4096;
 
-pub(super) fn map<S: Simd>(s: S, operation: &Elementwise, mut rows: Map<'_>) {
-    if let Elementwise::Select(width) = *operation
-        && rows.inputs[0].broadcast
-    {
-        return masks::select_rows(s, width, rows);
-    } else if !S::STREAMS || rows.stores == Stores::Cached {
-        return compute(s, operation, Map { stores: Stores::Cached, ..rows });
-    }
-    let (out_size, len) = (operation.sizes().1, rows.len);
-    let ends = rows.out(0, out_size).as_ptr().addr() | rows.rows.target as usize | (len * out_size);
-    let is_whole = ends.is_multiple_of(CACHE_LINE) && len.is_multiple_of(S::BYTES);
-    if !is_whole && len * out_size < STREAMED_ROW {
-        return compute(s, operation, Map { stores: Stores::Cached, ..rows });
-    }
-    vectorize!(s, {
-        match is_whole {
-            true => compute(s, operation, rows),
-            false => stream_ragged_rows(s, operation, rows),
+pub(super) fn map<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
+    match *operation {
+        Elementwise::Select(width) if rows.inputs[0].broadcast => {
+            masks::select_rows(s, width, rows)
         }
-        // A fence takes as long as writing a few thousand bytes, so all rows share one.
-        s.fence(Stores::Streaming);
-    });
-}
-
-fn stream_ragged_rows<S: Simd>(s: S, operation: &Elementwise, mut rows: Map<'_>) {
-    let ((sizes, out_size), len) = (operation.sizes(), rows.len);
-    for row in 0..rows.rows.len {
-        let (inputs, out) = (rows.inputs, rows.out(row, out_size));
-        for (part, stores) in streamed_parts(out.as_ptr(), out_size, len, S::BYTES) {
-            let inputs = core::array::from_fn(|i| inputs[i].from(row, part.start * sizes[i]));
-            let (target, start, len) = (Target::over(out), part.start * out_size, part.len());
-            if len > 0 {
-                compute(s, operation, Map { inputs, target, start, rows: Axis::ONCE, len, stores });
-            }
-        }
+        _ => parts::compute_in_parts(s, operation, rows),
     }
 }
 
@@ -144,6 +117,7 @@ fn padded(operation: &Elementwise, mut rows: Map<'_>, group: usize, kernel: &dyn
             rows: Axis::ONCE,
             len: group,
             stores: Stores::Cached,
+            is_cold: false,
         });
         rows.out(row, out_size).copy_from(&results[..len * out_size]);
     }
@@ -170,7 +144,7 @@ fn each_group<S: Simd, const N: usize, const W: usize>(
     (sizes, out_size): ([usize; N], usize),
     mut body: impl FnMut([&[u8]; N], Stores, &mut Out),
 ) {
-    let Map { inputs, target, start, rows, len, stores } = map;
+    let Map { inputs, target, start, rows, len, stores, is_cold } = map;
     let (last, mut scratch) = (len - S::BYTES, [Scratch::<MAX_GROUP_BYTES>::UNINIT; N]);
     let mut spreads = scratch.each_mut().map(|spread| spread.zeroed(W * S::BYTES));
     let groups = |size| UpTo { last, step: size };
@@ -184,7 +158,7 @@ fn each_group<S: Simd, const N: usize, const W: usize>(
     }
     let mut target =
         target.pieces(start, (rows.in_target(), groups(out_size)), S::BYTES * out_size);
-    for row in 0..rows.len {
+    for row in Order::new(rows.len, is_cold) {
         let mut reads = [Source::new(&[]).pieces(0, groups(0), 0); N];
         for (i, spread) in spreads.iter_mut().enumerate() {
             let width = Width::of(sizes[i]).expect("an element has a width");
