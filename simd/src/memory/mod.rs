@@ -4,6 +4,7 @@
 //! writing. A slice over the whole span would claim the gaps too, so these types hold a pointer
 //! and lend out only the pieces that are asked for.
 
+mod groups;
 mod offsets;
 mod out;
 mod pieces;
@@ -12,6 +13,7 @@ use core::marker::PhantomData;
 use core::ops::Range;
 use core::slice;
 
+pub(crate) use groups::MAX_GROUP_BYTES;
 pub use offsets::Masked;
 pub(crate) use offsets::{Offsets, Starts, Strided, UpTo};
 pub use out::{Out, Scratch};

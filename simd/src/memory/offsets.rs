@@ -233,12 +233,3 @@ impl Strided {
         (self.get(steps.start), Self { len: steps.end - steps.start, ..self })
     }
 }
-
-impl UpTo {
-    /// The offset at index `first`, and from there those of `count` indices that are `stride` apart.
-    #[inline(always)]
-    pub(super) fn every(self, first: usize, stride: usize, count: usize) -> (isize, Strided) {
-        assert!(first <= self.last && count <= (self.last - first) / stride + 1);
-        (self.get(first), Strided { len: count, step: stride.wrapping_mul(self.step) as isize })
-    }
-}

@@ -172,8 +172,10 @@ impl Job<'_> {
     }
 
     fn run_here(&self, engine: Engine<'_>, mut target: Target<'_>, stores: Stores) {
-        let broadcasts_first =
-            !matches!(self.operation, Elementwise::Cast { .. } | Elementwise::Convert { .. });
+        let broadcasts_first = matches!(
+            self.operation,
+            Elementwise::Compare { .. } | Elementwise::Logical { .. } | Elementwise::Select(_)
+        );
         let has_sparse_loop =
             matches!(self.operation, Elementwise::Cast { from, to } if casts_sparsely(from, to));
         let conditions = Conditions {

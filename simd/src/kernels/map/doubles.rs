@@ -27,7 +27,7 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
 #[inline(always)]
 fn narrow<S: Simd>(s: S, _: Number, to: Number, map: Map<'_>) {
     let ahead = Some(lead(s, Number::F64, &map));
-    each_group::<S, 1, 4>(
+    each_group(
         s,
         map,
         ([8], to.width().bytes()),
@@ -67,7 +67,7 @@ fn truncate<S: Simd>(s: S, to: Number, x: [S::Vector; 8]) -> [S::Vector; 4] {
 #[inline(always)]
 fn widen<S: Simd>(s: S, from: Number, _: Number, map: Map<'_>) {
     let ahead = Some(lead(s, from, &map));
-    each_group::<S, 1, 4>(
+    each_group(
         s,
         map,
         ([from.width().bytes()], 8),

@@ -30,7 +30,7 @@ pub(super) fn cast<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
 fn low_bytes<S: Simd, const FROM: usize>(s: S, map: Map<'_>) {
     vectorize!(
         s,
-        each_group::<S, 1, 1>(
+        each_group(
             s,
             map,
             ([FROM], 1),

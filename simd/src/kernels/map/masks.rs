@@ -46,7 +46,7 @@ fn in_first_ranges<S: Simd, const W: usize, const N: usize>(s: S, ranges: Ranges
         let firsts: [_; N] = vectors!(s, |n| s.splat(flipped(bounds[n][0])));
         let spans: [_; N] =
             vectors!(s, |n| s.splat(flipped(bounds[n][1].wrapping_sub(bounds[n][0]))));
-        each_group::<S, _, W>(
+        each_group(
             s,
             map,
             ([W], 1),
@@ -84,7 +84,7 @@ pub(super) fn compare<S: Simd, const W: usize>(
             vectorize!(s, {
                 let (order, unless) =
                     (Order::<S, W>::of(s, number), s.splat(u64::from(!opposite).wrapping_neg()));
-                each_group::<S, _, W>(
+                each_group(
                     s,
                     map,
                     ([W, W], 1),
@@ -101,17 +101,15 @@ pub(super) fn compare<S: Simd, const W: usize>(
             })
         };
     }
+    // The instruction compares with a sign, so numbers without one get their top bit flipped.
     let (sign, one) = (width::<W>().repeat(width::<W>().sign_bit()), Width::W1.repeat(1));
-    let (flip, most) = match number {
-        Number::Signed(_) => (0, u64::MAX),
-        Number::Bool => (sign, one),
-        _ => (sign, u64::MAX),
-    };
+    let flip = if matches!(number, Number::Signed(_)) { 0 } else { sign };
+    let most = if number == Number::Bool { one } else { u64::MAX };
     macro_rules! integers {
-        ($test:ident) => {
+        ($test:ident, $flip:expr) => {
             vectorize!(
                 s,
-                each_group::<S, _, W>(
+                each_group(
                     s,
                     map,
                     ([W, W], 1),
@@ -122,7 +120,7 @@ pub(super) fn compare<S: Simd, const W: usize>(
                                 let v = s.load(&both[side][i * S::BYTES..]);
                                 s.xor(
                                     if W == 1 { s.min_u8(v, s.splat(most)) } else { v },
-                                    s.splat(flip),
+                                    s.splat($flip),
                                 )
                             });
                             s.$test(W, a, b)
@@ -136,8 +134,10 @@ pub(super) fn compare<S: Simd, const W: usize>(
     match (number.is_float(), relation) {
         (true, Relation::Equal) if const { W > 1 } => floats!(equal),
         (true, _) if const { W > 1 } => floats!(greater),
-        (_, Relation::Equal) => integers!(equal),
-        _ => integers!(greater),
+        (_, Relation::Equal) => integers!(equal, 0),
+        // Indices and positions are common enough for a loop that knows it flips nothing.
+        _ if const { W >= 4 } && flip == 0 => integers!(greater, 0),
+        _ => integers!(greater, flip),
     }
 }
 
@@ -147,7 +147,7 @@ fn compare_floats<S: Simd, const W: usize>(s: S, relation: Relation, negated: bo
         ($relation:expr) => {
             vectorize!(
                 s,
-                each_group::<S, _, W>(
+                each_group(
                     s,
                     map,
                     ([W, W], 1),
@@ -175,7 +175,7 @@ pub(super) fn logical<S: Simd, const W: usize>(s: S, number: Number, either: boo
         let order = Order::<S, W>::of(s, number);
         // Knowing the number, the compiler would replace one minimum by two instructions.
         let one = s.splat(core::hint::black_box(Width::W1.repeat(1)));
-        each_group::<S, _, W>(
+        each_group(
             s,
             map,
             ([W, W], 1),
@@ -236,7 +236,7 @@ pub(super) fn select<S: Simd, const W: usize>(s: S, map: Map<'_>) {
     let reads_both = !a.broadcast && !b.broadcast;
     vectorize!(
         s,
-        each_group::<S, _, W>(
+        each_group(
             s,
             map,
             ([1, W, W], W),

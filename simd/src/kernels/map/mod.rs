@@ -15,16 +15,9 @@ pub(crate) mod singles;
 pub(crate) mod sparse;
 
 use super::with_width;
-use crate::memory::{Strided, UpTo};
-use crate::strands::Order;
+use crate::memory::MAX_GROUP_BYTES;
 use crate::vector::Simd;
-use crate::{
-    Axis, Elementwise, Float, MAX_VECTOR, Map, Number, Operand, Out, Scratch, Source, Stores,
-    Target, Width,
-};
-
-/// The bytes in a group of the widest elements.
-const MAX_GROUP_BYTES: usize = 8 * MAX_VECTOR;
+use crate::{Axis, Elementwise, Float, Map, Number, Operand, Out, Source, Stores, Target, Width};
 
 /// Shorter rows with ragged ends have too few whole cache lines to gain from streaming.
 const STREAMED_ROW: usize = 4096;
@@ -133,61 +126,27 @@ impl Map<'_> {
 }
 
 /// Calls `body` with each group of the first `N` inputs and of the output, whose elements have
-/// these sizes, the greatest of which is at most `W`. Rows are at least a group long.
-///
-/// A broadcast element is spread over a group on the stack. A step of zero through that
-/// then lets one loop serve every mix of broadcast and plain inputs.
+/// these sizes. Rows are at least a group long.
 #[inline(always)]
-fn each_group<S: Simd, const N: usize, const W: usize>(
+fn each_group<S: Simd, const N: usize>(
     s: S,
     map: Map<'_>,
-    (sizes, out_size): ([usize; N], usize),
+    sizes: ([usize; N], usize),
     mut body: impl FnMut([&[u8]; N], Stores, &mut Out),
 ) {
-    let Map { inputs, target, start, rows, len, stores, is_cold } = map;
-    let (last, mut scratch) = (len - S::BYTES, [Scratch::<MAX_GROUP_BYTES>::UNINIT; N]);
-    let mut spreads = scratch.each_mut().map(|spread| spread.zeroed(W * S::BYTES));
-    let groups = |size| UpTo { last, step: size };
-    let mut sources = [Source::new(&[]).pieces(0, (Strided::ONE, groups(0)), 0); N];
-    for i in 0..N {
-        let Operand { source, start, step, broadcast } = inputs[i];
-        let (within, elements) =
-            if broadcast { (groups(0), 1) } else { (groups(sizes[i]), S::BYTES) };
-        sources[i] =
-            source.pieces(start, (Strided { len: rows.len, step }, within), elements * sizes[i]);
-    }
-    let mut target =
-        target.pieces(start, (rows.in_target(), groups(out_size)), S::BYTES * out_size);
-    for row in Order::new(rows.len, is_cold) {
-        let mut reads = [Source::new(&[]).pieces(0, groups(0), 0); N];
-        for (i, spread) in spreads.iter_mut().enumerate() {
-            let width = Width::of(sizes[i]).expect("an element has a width");
-            reads[i] = if inputs[i].broadcast {
-                if row == 0 || inputs[i].step != 0 {
-                    let v = s.splat(width.repeat(width.read(sources[i].get((row, 0)))));
-                    s.store_all(Stores::Cached, [v; W], Out::new(spread));
-                }
-                Source::new(spread).pieces(0, groups(0), S::BYTES * sizes[i])
-            } else {
-                sources[i].at(row).cut_to(S::BYTES * sizes[i])
-            };
-        }
-        let mut writes = target.at(row);
-        // After the whole groups, one more may end where the row ends.
-        let (mut first, mut count) = (0, len / S::BYTES);
-        loop {
-            let mut out = writes.every(first, S::BYTES, count);
-            for index in 0..count {
-                let mut groups: [&[u8]; N] = [&[]; N];
-                for i in 0..N {
-                    groups[i] = reads[i].every(first, S::BYTES, count).get(index);
-                }
-                body(groups, stores, out.get(index));
+    let stores = map.stores;
+    map.for_each_group(
+        sizes,
+        S::BYTES,
+        #[inline(always)]
+        |element, room| {
+            let width = Width::of(element.len()).expect("an element has a width");
+            let v = s.splat(width.repeat(width.read(element)));
+            for out in room.chunks_exact(S::BYTES) {
+                s.store(v, out);
             }
-            if first + count * S::BYTES == len {
-                break;
-            }
-            (first, count) = (last, 1);
-        }
-    }
+        },
+        #[inline(always)]
+        |groups, out| body(groups, stores, out),
+    );
 }

@@ -65,7 +65,7 @@ fn plain<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     let as_floats = from.is_float() || to.is_float();
     let lanes = if as_floats { Lanes::ToTruncate } else { Lanes::Integers };
     let ahead = lead(s, from, &map);
-    each_group::<S, 1, 4>(
+    each_group(
         s,
         map,
         ([from.width().bytes()], to.width().bytes()),
@@ -85,7 +85,7 @@ fn scaled<S: Simd>(s: S, from: Number, to: Number, map: Map<'_>) {
     let is_uniform = scale.broadcast && bias.broadcast;
     // Adding zero changes only the sign of a zero, which an integer does not have.
     let only_scales = !to.is_float() && is_uniform && bias.step == 0 && bias.get(0, 1, 4) == [0; 4];
-    each_group::<S, 3, 4>(
+    each_group(
         s,
         map,
         sizes,

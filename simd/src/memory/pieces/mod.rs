@@ -10,7 +10,7 @@ use core::slice;
 
 pub(crate) use windows::{Along, Window, WindowMut};
 
-use super::offsets::{Offsets, Reach, Strided, UpTo};
+use super::offsets::{Offsets, Reach, Strided};
 use super::{Out, Source, Target};
 use crate::{Nest, Transfer};
 
@@ -77,32 +77,6 @@ impl<A: Offsets, B: Offsets> Writes<'_, (A, B)> {
     pub(crate) fn at(&mut self, index: A::Index) -> Writes<'_, B> {
         let position = self.position.wrapping_offset(self.offsets.0.get(index));
         Writes { position, offsets: self.offsets.1, len: self.len, borrow: PhantomData }
-    }
-}
-
-impl<'a> Reads<'a, UpTo> {
-    /// Every `stride`th piece from the `first` on, `count` in all. A loop over those only adds to
-    /// a pointer.
-    #[inline(always)]
-    pub(crate) fn every(self, first: usize, stride: usize, count: usize) -> Reads<'a, Strided> {
-        let (start, offsets) = self.offsets.every(first, stride, count);
-        let position = self.position.wrapping_offset(start);
-        Reads { position, offsets, len: self.len, borrow: PhantomData }
-    }
-}
-
-impl Writes<'_, UpTo> {
-    /// As for [`Reads::every`].
-    #[inline(always)]
-    pub(crate) fn every(
-        &mut self,
-        first: usize,
-        stride: usize,
-        count: usize,
-    ) -> Writes<'_, Strided> {
-        let (start, offsets) = self.offsets.every(first, stride, count);
-        let position = self.position.wrapping_offset(start);
-        Writes { position, offsets, len: self.len, borrow: PhantomData }
     }
 }
 
@@ -189,6 +163,7 @@ mod tests {
     use std::panic::catch_unwind;
 
     use super::*;
+    use crate::memory::UpTo;
     use crate::{Axis, Stores};
 
     /// Whether a transfer within 40 bytes is accepted, with `axis` and `offsets` on one side.
@@ -248,16 +223,6 @@ mod tests {
         let step = |offsets: &[isize]| Strided::matching(offsets).map(|even| even.step);
         assert_eq!(step(&[0, -3, -6]), Some(-3));
         assert_eq!([&[0][..], &[0, 3, 7], &[3, 3, 3], &[3, 3, 6]].map(step), [None; 4]);
-    }
-
-    #[test]
-    fn every_nth_piece_stays_among_the_pieces() {
-        let bytes: [u8; 10] = core::array::from_fn(|i| i as u8);
-        let pieces = Source::new(&bytes).pieces(0, UpTo { last: 6, step: 1 }, 4);
-        assert_eq!([0, 1].map(|index| pieces.every(2, 4, 2).get(index)[0]), [2, 6]);
-        for (first, count) in [(3, 2), (2, 3), (7, 1), (0, usize::MAX)] {
-            assert!(catch_unwind(|| pieces.every(first, 4, count).get(0)).is_err());
-        }
     }
 
     #[test]
