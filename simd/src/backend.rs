@@ -79,7 +79,8 @@ pub trait Kernels: Sync {
     /// At each position, copies `run` bytes.
     fn copy_runs(&self, transfer: Transfer<'_>, run: usize);
 
-    /// At every `step` bytes of `out`, writes the next run of each of the `pieces` in turn.
+    /// At every `step` bytes of `out`, writes the next run of each of the `pieces` in turn. It can
+    /// stream only runs that are whole cache lines.
     fn join(&self, pieces: &[JoinedRuns<'_>], out: &mut Out, step: usize, stores: Stores);
 
     /// At each position, copies the `run` bytes at each of the `offsets` in the source to places

@@ -118,6 +118,15 @@ pub struct Map<'a> {
     pub is_cold: bool,
 }
 
+impl<'a> Map<'a> {
+    /// A single row of `len` elements, from the start of `target` and through the cache.
+    #[inline]
+    pub fn row(inputs: [Operand<'a>; 3], target: Target<'a>, len: usize) -> Self {
+        let (rows, stores) = (Axis::ONCE, Stores::Cached);
+        Self { inputs, target, start: 0, rows, len, stores, is_cold: false }
+    }
+}
+
 /// The most rows that one round of shuffles makes pixels of, or takes them apart into.
 pub const MAX_CHANNELS: usize = 4;
 

@@ -14,8 +14,8 @@ pub(crate) const TURN: usize = 1024;
 /// In a shorter run, the strands would end before the CPU had found them.
 pub(crate) const FEWEST_TURNS: usize = 48;
 
-/// Each index below some count, once, starting with zero.
-pub(crate) struct Order {
+/// Each index below some count, once. Unsafe code relies on there being no others.
+pub(crate) struct Turns {
     next: usize,
     /// The index that began this round of turns.
     round: usize,
@@ -23,7 +23,7 @@ pub(crate) struct Order {
     count: usize,
 }
 
-impl Order {
+impl Turns {
     /// In strands, or else from first to last.
     #[inline(always)]
     pub(crate) fn new(count: usize, in_strands: bool) -> Self {
@@ -33,7 +33,7 @@ impl Order {
     }
 }
 
-impl Iterator for Order {
+impl Iterator for Turns {
     type Item = usize;
 
     #[inline(always)]
@@ -55,19 +55,19 @@ impl Iterator for Order {
 mod tests {
     use std::vec::Vec;
 
-    use super::Order;
+    use super::Turns;
 
     #[test]
     fn strands_take_turns() {
-        assert!(Order::new(9, true).eq([0, 3, 6, 1, 4, 7, 2, 5, 8]));
+        assert!(Turns::new(9, true).eq([0, 3, 6, 1, 4, 7, 2, 5, 8]));
     }
 
     #[test]
     fn every_index_comes_once() {
         for count in 0..100 {
-            let mut indices = Vec::from_iter(Order::new(count, true));
+            let mut indices = Vec::from_iter(Turns::new(count, true));
             indices.sort_unstable();
-            assert!(indices.into_iter().eq(0..count) && Order::new(count, false).eq(0..count));
+            assert!(indices.into_iter().eq(0..count) && Turns::new(count, false).eq(0..count));
         }
     }
 }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use laneops_simd::{
-    Axis, Distribution, Draw, Elementwise, Float, Map, Number, Operand, Out, SUM_LANES, Scratch,
+    Distribution, Draw, Elementwise, Float, Map, Number, Operand, Out, SUM_LANES, Scratch,
     Segments, Stores, Target, is_positive_and_finite, pick,
 };
 
@@ -177,16 +177,7 @@ fn as_singles<'a>(
         return bytes;
     }
     let (inputs, len) = ([Operand::row(bytes); 3], bytes.len() / from.width().bytes());
-    let target = Target::new(scratch);
-    let map = Map {
-        inputs,
-        target,
-        start: 0,
-        rows: Axis::ONCE,
-        len,
-        stores: Stores::Cached,
-        is_cold: false,
-    };
+    let map = Map::row(inputs, Target::new(scratch), len);
     engine.kernels.map(&Elementwise::Cast { from, to: Number::F32 }, map);
     &scratch[..4 * len]
 }

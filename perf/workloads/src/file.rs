@@ -97,9 +97,11 @@ mod tests {
     #[test]
     fn every_shipped_case_runs_scaled_down() {
         let context = laneops::Context::new().unwrap();
-        for text in [BUILT_IN, include_str!("../../../benches/odd-shapes.toml")] {
+        let odd = include_str!("../../../benches/odd-shapes.toml");
+        let large = include_str!("../../../benches/large-tensors.toml");
+        for (text, fewest) in [(BUILT_IN, 100), (odd, 40), (large, 15)] {
             let cases = Workloads::parse(text).unwrap().cases;
-            assert!(cases.len() > 40);
+            assert!(cases.len() > fewest);
             for case in cases.iter().map(|case| case.capped(128 << 10)) {
                 assert!(case.bytes() < f64::from(256 << 10), "{}: {case}", case.name);
                 Prepared::new(&case).unwrap().run(&context).unwrap();

@@ -3,7 +3,7 @@
 use super::prefetch::{Jump, LONG_RUN, PREFETCH_BYTES, past_gaps, prefetch_by};
 use super::{bytes_to_align, overlapping};
 use crate::memory::Strided;
-use crate::strands::{FEWEST_TURNS, Order, TURN};
+use crate::strands::{FEWEST_TURNS, TURN, Turns};
 use crate::vector::{Simd, each_position, vectorize, with_const};
 use crate::{BLOCK, CACHE_LINE, JoinedRuns, LONG_HALF, Out, Stores, Target, Transfer};
 
@@ -131,7 +131,7 @@ pub(super) fn join<S: Simd>(
 fn stream_joined<S: Simd>(s: S, pieces: &[JoinedRuns<'_>], out: &mut Out, row_step: usize) {
     vectorize!(s, {
         // More pieces are as good as strands already.
-        for row in Order::new(out.len().div_ceil(row_step), pieces.len() <= 2) {
+        for row in Turns::new(out.len().div_ceil(row_step), pieces.len() <= 2) {
             let mut at = row * row_step;
             for &JoinedRuns { source, start, step, len } in pieces {
                 let bytes = source.bytes(start.wrapping_add_signed(row as isize * step), len);
@@ -263,7 +263,8 @@ fn copy_long<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
     }
 }
 
-/// Streams the whole cache lines of `out`. The bytes around them go through the cache.
+/// Streams the whole cache lines of `out`, in [strands](crate::strands) if they are many. The bytes
+/// around them go through the cache.
 #[inline(always)]
 pub(super) fn stream_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jumps) {
     let head = bytes_to_align(out.as_ptr(), CACHE_LINE);
@@ -273,7 +274,7 @@ pub(super) fn stream_run<S: Simd>(s: S, bytes: &[u8], out: &mut Out, jumps: Jump
     }
     let turns =
         if bytes.len() >= FEWEST_TURNS * TURN { lines.len() * CACHE_LINE / TURN } else { 0 };
-    for at in Order::new(turns, true).map(|turn| head + turn * TURN) {
+    for at in Turns::new(turns, true).map(|turn| head + turn * TURN) {
         stream_lines(s, &bytes[at..][..TURN], &mut out[at..][..TURN], None);
     }
     stream_lines(

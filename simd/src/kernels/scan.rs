@@ -7,7 +7,7 @@
 use super::predicates::Matches;
 use super::{bytes_to_align, covering, overlapping, prefetch, width};
 use crate::memory::Strided;
-use crate::strands::{FEWEST_TURNS, Order, TURN};
+use crate::strands::{FEWEST_TURNS, TURN, Turns};
 use crate::vector::{Simd, picks, vectorize, vectors, with_const};
 use crate::{BLOCK, Results, Rows, SKIP};
 
@@ -190,7 +190,8 @@ fn find_in_each<S: Simd, M: Matches>(s: S, predicate: M, rows: Rows<'_>, mut res
         }
         if results.earlier().is_none() {
             let out = &mut results.out()[..rows.count];
-            for index in Order::new(rows.count, rows.len <= 2 * TURN) {
+            // A row that can serve as a turn gains from strands even in the last level of the cache.
+            for index in Turns::new(rows.count, rows.len <= 2 * TURN) {
                 out[index..][..1].copy_from(result!(index));
             }
             return;
@@ -218,7 +219,7 @@ fn find_in_cold_rows<S: Simd, M: Matches>(
         }
         let (turns, rest) = rows.row(index).as_chunks::<TURN>();
         let found = vectorize!(s, {
-            for turn in Order::new(turns.len(), true) {
+            for turn in Turns::new(turns.len(), true) {
                 for step in turns[turn].chunks_exact(STEP * S::BYTES) {
                     if !s.is_zero(matches_in::<S, M, STEP>(s, predicate, step)) {
                         return true;

@@ -9,7 +9,7 @@
 use core::slice;
 
 use super::{Offsets, Out, Scratch, Strided};
-use crate::strands::Order;
+use crate::strands::Turns;
 use crate::{MAX_VECTOR, Map, Operand};
 
 /// The bytes in a group of the widest elements.
@@ -61,7 +61,7 @@ impl Map<'_> {
             }
         });
         let (whole, excess) = (len / group, len.next_multiple_of(group) - len);
-        for row in Order::new(rows.len, is_cold) {
+        for row in Turns::new(rows.len, is_cold) {
             let at = |step: isize| step.wrapping_mul(row as isize);
             let (mut to, mut from) =
                 (target.start.wrapping_add(start).wrapping_offset(at(rows.target)), starts);

@@ -47,12 +47,8 @@ pub(crate) fn map<'x>(
             broadcast: x.layout.numel < layout.numel,
         };
         let inputs = std::array::from_fn(|i| operand(inputs.get(i).unwrap_or(&inputs[0])));
-        let (target, len, stores, is_cold) = (out.target, layout.numel, Stores::Cached, false);
-        engine.note("map", stores, &{ len });
-        return engine.kernels.map(
-            &operation,
-            Map { inputs, target, start: 0, rows: Axis::ONCE, len, stores, is_cold },
-        );
+        engine.note("map", Stores::Cached, &layout.numel);
+        return engine.kernels.map(&operation, Map::row(inputs, out.target, layout.numel));
     }
     let mut job = Job {
         operation,

@@ -258,19 +258,12 @@ pub(super) fn fold_maxima(
         let of_tap = &candidates[offset as usize..][..values.len()];
         for (at, candidates) in (0..).step_by(PIECE).zip(of_tap.chunks(PIECE)) {
             let (place, len) = (at..at + candidates.len(), candidates.len() / width.bytes());
-            fn row<'a>(inputs: [Operand<'a>; 3], out: &'a mut [u8], len: usize) -> Map<'a> {
-                Map {
-                    inputs,
-                    target: Target::new(out),
-                    start: 0,
-                    rows: crate::Axis::ONCE,
-                    len,
-                    stores: crate::Stores::Cached,
-                    is_cold: false,
-                }
-            }
             let (wins, old, tap) = (&mut [0; PIECE], &mut [0; PIECE][..candidates.len()], [tap; 8]);
-            let pair = row([candidates, &values[place.clone()], &[]].map(Operand::row), wins, len);
+            let pair = Map::row(
+                [candidates, &values[place.clone()], &[]].map(Operand::row),
+                Target::new(wins),
+                len,
+            );
             if width == Width::W8 {
                 each_on_core(m, pair, ([width; 2], Width::W1), 12, |[new, best]| {
                     wide_key(number, new)
@@ -294,7 +287,11 @@ pub(super) fn fold_maxima(
                 map(
                     m,
                     &Elementwise::Select(width),
-                    row([Operand::row(wins), winner, Operand::row(old)], kept, len),
+                    Map::row(
+                        [Operand::row(wins), winner, Operand::row(old)],
+                        Target::new(kept),
+                        len,
+                    ),
                 );
             }
         }

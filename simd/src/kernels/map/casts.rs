@@ -8,7 +8,7 @@ use super::plain;
 pub(crate) use super::plain::Compiler;
 use super::singles::{self, fits_a_lane};
 use crate::vector::Simd;
-use crate::{Axis, Map, Number, Operand, Scratch, Stores, Target, Width};
+use crate::{Map, Number, Operand, Scratch, Target, Width};
 
 /// The elements in a piece.
 const PIECE: usize = 512;
@@ -102,16 +102,7 @@ pub(crate) fn cast(
             let inputs =
                 [Operand::row(bytes), scale.from(row, 4 * first), bias.from(row, 4 * first)];
             let lanes = |from, to, inputs, target: Target<'_>| {
-                let map = Map {
-                    inputs,
-                    target,
-                    start: 0,
-                    rows: Axis::ONCE,
-                    len,
-                    stores: Stores::Cached,
-                    is_cold: false,
-                };
-                caster.cast_lanes(from, to, scales, map);
+                caster.cast_lanes(from, to, scales, Map::row(inputs, target, len));
             };
             if tries_i32 {
                 lanes(from, Number::I32, inputs, Target::new(cast));

@@ -3,7 +3,7 @@
 
 use super::each_group;
 use crate::kernels::{width, with_width};
-use crate::strands::Order;
+use crate::strands::Turns;
 use crate::vector::{Simd, autovectorize, vectorize, with_const};
 use crate::{Map, Number};
 
@@ -50,7 +50,7 @@ fn each<S: Simd, const FROM: usize, const TO: usize>(
     assert!(!x.broadcast, "a broadcast number to cast");
     autovectorize!(
         s,
-        for row in Order::new(map.rows.len, map.is_cold) {
+        for row in Turns::new(map.rows.len, map.is_cold) {
             let (elements, _) = x.get(row, map.len, FROM).as_chunks::<FROM>();
             for (element, out) in elements.iter().zip(map.out(row, TO).chunks_exact(TO)) {
                 width::<TO>().write(extend(width::<FROM>().read(element)), out);

@@ -17,7 +17,7 @@ pub(crate) mod sparse;
 use super::with_width;
 use crate::memory::MAX_GROUP_BYTES;
 use crate::vector::Simd;
-use crate::{Axis, Elementwise, Float, Map, Number, Operand, Out, Source, Stores, Target, Width};
+use crate::{Elementwise, Float, Map, Number, Operand, Out, Source, Stores, Target, Width};
 
 /// Shorter rows with ragged ends have too few whole cache lines to gain from streaming.
 const STREAMED_ROW: usize = 4096;
@@ -102,16 +102,7 @@ fn padded(operation: &Elementwise, mut rows: Map<'_>, group: usize, kernel: &dyn
             copy[..bytes.len()].copy_from_slice(bytes);
             *input = Operand { source: Source::new(copy), start: 0, step: 0, ..*input };
         }
-        let target = Target::new(&mut results);
-        kernel(Map {
-            inputs,
-            target,
-            start: 0,
-            rows: Axis::ONCE,
-            len: group,
-            stores: Stores::Cached,
-            is_cold: false,
-        });
+        kernel(Map::row(inputs, Target::new(&mut results), group));
         rows.out(row, out_size).copy_from(&results[..len * out_size]);
     }
 }

@@ -29,12 +29,12 @@ fn through_cache<S: Simd>(s: S, operation: &Elementwise, rows: Map<'_>) {
     if rows.len < LONG_ROW { compute(s, operation, rows) } else { align(s, operation, rows) }
 }
 
-/// Starts each row again where its vectors no longer straddle cache lines.
+/// Does one group at the start of each row, and the rest from where its vectors are aligned.
 #[inline(never)]
 fn align<S: Simd>(s: S, operation: &Elementwise, mut rows: Map<'_>) {
     let (sizes @ ([size, ..], out_size), len, x) = (operation.sizes(), rows.len, rows.inputs[0]);
     for row in 0..rows.rows.len {
-        // A store that straddles costs as much as several such loads.
+        // A store across two cache lines costs as much as several such loads.
         let head = match size >= 4 * out_size && !x.broadcast {
             true => bytes_to_align(x.get(row, len, size).as_ptr(), S::BYTES) / size,
             false => bytes_to_align(rows.out(row, out_size).as_ptr(), S::BYTES) / out_size,
@@ -102,6 +102,6 @@ impl Map<'_> {
         let Self { inputs, stores, is_cold, .. } = *self;
         let inputs = core::array::from_fn(|i| inputs[i].from(row, elements.start * sizes[i]));
         let (target, start) = (Target::over(self.out(row, out_size)), elements.start * out_size);
-        Map { inputs, target, start, rows: Axis::ONCE, len: elements.len(), stores, is_cold }
+        Map { start, stores, is_cold, ..Map::row(inputs, target, elements.len()) }
     }
 }
