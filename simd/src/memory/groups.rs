@@ -10,6 +10,7 @@ use core::slice;
 
 use super::{Offsets, Out, Scratch, Strided};
 use crate::strands::Turns;
+use crate::vector::unrolled;
 use crate::{MAX_VECTOR, Map, Operand};
 
 /// The bytes in a group of the widest elements.
@@ -40,15 +41,8 @@ impl Map<'_> {
         let mut scratch = [Scratch::<MAX_GROUP_BYTES>::UNINIT; N];
         let (mut rooms, mut starts) = ([core::ptr::null_mut(); N], [core::ptr::null(); N]);
         let (mut row_steps, mut steps, mut is_stale) = ([0; N], [0; N], [false; N]);
-        // As loops, these would keep the arrays in memory, and their sizes from being constants.
-        macro_rules! each_input {
-            ($i:ident, $body:block) => { each_input!($i, $body, 0 1 2) };
-            ($i:ident, $body:block, $($index:literal)+) => {$(
-                let $i: usize = $index;
-                if $i < N $body
-            )+};
-        }
-        each_input!(i, {
+        // A loop would keep the arrays in memory, and their sizes from being constants.
+        unrolled!(i in N, {
             let Operand { source, start, step, broadcast } = inputs[i];
             let bytes = if broadcast { sizes[i] } else { len.saturating_mul(sizes[i]) };
             Strided { len: rows.len, step }.reach().check(start, bytes, source.len);
@@ -59,13 +53,13 @@ impl Map<'_> {
                 (starts[i], row_steps[i], steps[i]) =
                     (source.start.wrapping_add(start), step, sizes[i]);
             }
-        });
+        }, 0 1 2);
         let (whole, excess) = (len / group, len.next_multiple_of(group) - len);
         for row in Turns::new(rows.len, is_cold) {
             let at = |step: isize| step.wrapping_mul(row as isize);
             let (mut to, mut from) =
                 (target.start.wrapping_add(start).wrapping_offset(at(rows.target)), starts);
-            each_input!(i, {
+            unrolled!(i in N, {
                 from[i] = starts[i].wrapping_offset(at(row_steps[i]));
                 if is_stale[i] {
                     let Operand { source, start, step, .. } = inputs[i];
@@ -79,7 +73,7 @@ impl Map<'_> {
                     }
                     is_stale[i] = step != 0;
                 }
-            });
+            }, 0 1 2);
             macro_rules! advance {
                 ($elements:expr) => {
                     to = to.wrapping_add(out_size.wrapping_mul($elements));

@@ -70,4 +70,14 @@ macro_rules! with_const {
     };
 }
 
-pub(crate) use {autovectorize, each_position, table, vectorize, vectors, with_const};
+/// Spells out a loop that is too large for the compiler to unroll. It has at most four iterations,
+/// or those that are listed after the body.
+macro_rules! unrolled {
+    ($part:ident in $count:expr, $body:block) => { unrolled!($part in $count, $body, 0 1 2 3) };
+    ($part:ident in $count:expr, $body:block, $($turn:literal)+) => {$(
+        let $part: usize = $turn;
+        if $part < $count $body
+    )+};
+}
+
+pub(crate) use {autovectorize, each_position, table, unrolled, vectorize, vectors, with_const};

@@ -15,7 +15,9 @@ pub(crate) mod interleave;
 mod macros;
 mod unrolled;
 
-pub(crate) use macros::{autovectorize, each_position, table, vectorize, vectors, with_const};
+pub(crate) use macros::{
+    autovectorize, each_position, table, unrolled, vectorize, vectors, with_const,
+};
 pub(crate) use unrolled::ByTwo;
 
 use self::integers::Lanes;

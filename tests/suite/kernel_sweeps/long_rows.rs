@@ -28,7 +28,7 @@ fn long_rows_are_cast_and_copied() {
     }
 }
 
-/// Each row starts elsewhere in a cache line, and has a number of its own.
+/// Each row has a number of its own, and the ragged ones each start elsewhere in a cache line.
 #[test]
 fn long_rows_are_compared_and_selected_from() {
     for (dtype, len) in [DType::U8, DType::F16, DType::F32].into_iter().zip(LENS) {

@@ -9,7 +9,7 @@ use crate::kernels::map::singles::{FAR_AHEAD, load_floats};
 use crate::kernels::prefetch::{PREFETCH_BYTES, prefetch_by, prefetch_output};
 use crate::memory::{Reads, Strided, UpTo};
 use crate::vector::integers::Lanes;
-use crate::vector::{Simd, each_position, table, vectorize, vectors, with_const};
+use crate::vector::{Simd, each_position, table, unrolled, vectorize, vectors, with_const};
 use crate::{BLOCK, CACHE_LINE, Channel, Float, MAX_PLANES, Number, Out, Planes};
 use crate::{Scratch, Source, Stores, Transfer};
 
@@ -106,16 +106,6 @@ fn rows<S: Simd, const U: usize, const N: usize>(
     });
     s.fence(stores);
 }
-
-/// Spells out a loop of up to four turns, which is too large for the compiler to unroll.
-macro_rules! unrolled {
-    ($part:ident in $count:expr, $body:block) => { unrolled!($part in $count, $body, 0 1 2 3) };
-    ($part:ident in $count:expr, $body:block, $($turn:literal)+) => {$(
-        let $part: usize = $turn;
-        if $part < $count $body
-    )+};
-}
-use unrolled;
 
 /// Converts `U` adjacent planes.
 #[derive(Clone, Copy)]
